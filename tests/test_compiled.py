@@ -91,3 +91,13 @@ history = goei.run(goei.GOEI(env.observation_space, env.action_space, seed=0), e
 print(history.by_window["information_loss"].tolist(), history.regret)"""
     fresh, cached = (python(code, tmp_path, NUMBA_CPU_NAME="generic") for _ in range(2))
     assert fresh == cached
+
+
+def test_a_kernel_is_compiled_once_for_all_constants_and_can_still_be_called_and_pickled(tmp_path):
+    text = "@kernel\ndef twice(x): return 2 * x\n@kernel\ndef both(x): return twice(1) + twice(2) + twice(x)"
+    (tmp_path / "sums.py").write_text(HEAD + text)
+    code = """import gc, pickle
+from sums import both, twice
+print(both(4), len(twice.signatures), len(twice.callee.signatures), twice(5))
+print(pickle.loads(pickle.dumps(twice)) is twice, gc.isenabled())"""
+    assert python(code, tmp_path) == "14 0 1 10\nTrue True"

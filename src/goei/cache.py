@@ -17,7 +17,7 @@ import numba
 import numpy as np
 from numba.extending import is_jitted
 
-_CONFIG: Any = numba.config
+CONFIG: Any = numba.config
 # For each module that has kernels: its spec, which a reload replaces, and its stamp.
 _stamps: dict[str, tuple[Any, str]] = {}
 
@@ -75,9 +75,12 @@ def _delete(folder: Path, pattern: str, but: str) -> None:
                 file.unlink()
 
 
-def keep(dispatcher: Any) -> None:
-    """Cache a kernel's machine code if any of Numba's folders can be written, and delete outdated code."""
-    function = dispatcher.py_func
+def keep(outer: Any, callee: Any) -> None:
+    """Cache a kernel's machine code if any of Numba's folders can be written, and delete outdated code.
+
+    outer, callee: the kernel as Python calls it, and as other kernels do.
+    """
+    function = outer.py_func
     module, name, spec = function.__module__, function.__qualname__, function.__globals__.get("__spec__")
     first = module not in _stamps or _stamps[module][0] is not spec
     if first:
@@ -87,14 +90,17 @@ def keep(dispatcher: Any) -> None:
     tuples = f"-{_all_tuples()}" if Any in function.__annotations__.values() else ""
     # Numba names the files after the function. So a stale one, which may name classes that are gone, is not
     # even opened.
-    function.__qualname__ = f"{name}-{stamp}{tuples}{'-checked' if _CONFIG.BOUNDSCHECK else ''}"
     try:
-        dispatcher.enable_caching()
+        for dispatcher, suffix in (outer, ""), (callee, "-callee"):
+            function.__qualname__ = (
+                f"{name}-{stamp}{tuples}{suffix}{'-checked' if CONFIG.BOUNDSCHECK else ''}"
+            )
+            dispatcher.enable_caching()
     except RuntimeError:
         return  # No folder can be written, so each process compiles for itself.
     finally:
         function.__qualname__ = name
-    folder, stem = Path(dispatcher.stats.cache_path), Path(inspect.getfile(function)).stem
+    folder, stem = Path(outer.stats.cache_path), Path(inspect.getfile(function)).stem
     if first:
         _delete(folder, f"{stem}.", but=stamp)
     if tuples:

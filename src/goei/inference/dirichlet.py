@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from goei.compiled import Array, inlined, kernel, lean
+from goei.compiled import Array, kernel, lean
 
 # A count or a belief below this is taken for zero.
 NOTHING = 1e-12
 
 
-@inlined
+@lean
 def digamma(x: float) -> float:
     """Return ψ(x) for x > 0, to about ten digits."""
     shift = 0.0
