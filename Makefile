@@ -4,19 +4,24 @@ BIN ?= $(CURDIR)/.venv/bin
 READY = $(if $(findstring .venv,$(BIN)),.venv/ready)
 # Notebooks run in whichever Python comes first on the path.
 export PATH := $(BIN):$(PATH)
+# Whole files go to a few processes. Kept in order, they seldom need the same kernel compiled at once.
+WORKERS ?= auto
+PYTEST = OMP_NUM_THREADS=1 "$(BIN)/pytest" -q -n $(WORKERS) --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
 
 .PHONY: book test test-package test-chapters lint browser outputs sabotage bench targets
 
 book: $(READY) ## Run every chapter, and build the site in _build/html.
 	"$(BIN)/jupyter-book" build . --all --warningiserror --keep-going
 
-test: test-package test-chapters
+# The two halves compile different code, so they lose nothing by running side by side.
+test: $(READY)
+	$(MAKE) --jobs=2 --keep-going test-package test-chapters
 
 test-package: $(READY) ## Test the package, with every array index checked.
-	NUMBA_BOUNDSCHECK=1 "$(BIN)/pytest" tests
+	NUMBA_BOUNDSCHECK=1 $(PACKAGE_ENV) $(PYTEST) tests
 
 test-chapters: $(READY) ## Run every chapter, and compare its output with what is stored.
-	"$(BIN)/pytest" --nbval --nbval-current-env book
+	LOKY_MAX_CPU_COUNT=1 $(PYTEST) --nbval --nbval-current-env book
 
 lint: $(READY)
 	"$(BIN)/ruff" check .

@@ -24,6 +24,6 @@ sphinx:
       navbar_persistent: []
     bibtex_reference_style: author_year
     myst_heading_anchors: 4
-    nb_execution_raise_on_error: true
+    # A failure is a warning, which fails `make book`. Raised in a parallel process, it would lose its traceback.
     nb_execution_show_tb: true
     nb_render_markdown_format: myst

@@ -20,6 +20,7 @@ dependencies:
   - openpyxl>=3.1
   - pandas>=2.2.2
   - pytest>=8
+  - pytest-xdist>=3.7
   - scipy>=1.13
   - tqdm>=4.66
   - webencodings>=0.5

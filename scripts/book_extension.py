@@ -7,6 +7,7 @@ from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from docutils import nodes
+from joblib import cpu_count
 from sphinx import addnodes
 from sphinx.transforms import SphinxTransform
 
@@ -111,7 +112,17 @@ def pack_source(app, error):
                     archive.write(root / path, "goei" / path)
 
 
+def run_side_by_side(app):
+    """Read, and so run, several chapters at once. Jupyter Book has no option for it."""
+    app.parallel = min(cpu_count(), 4)
+    # Those for numbering, MathJax and LaTeX do not say if they mind, and Sphinx would then use one process.
+    for extension in app.extensions.values():
+        if extension.parallel_read_safe is None:
+            extension.parallel_read_safe = True
+
+
 def setup(app):
+    app.connect("builder-inited", run_side_by_side)
     app.connect("html-page-context", add_links)
     app.connect("html-page-context", drop_thebe)
     app.connect("build-finished", pack_source)
