@@ -1,5 +1,7 @@
 """What `run` and `evaluate` record, for any agent and through any wrapper."""
 
+from functools import partial
+
 import gymnasium
 import numpy as np
 import pandas as pd
@@ -8,6 +10,8 @@ from gymnasium import spaces, wrappers
 from helpers import Cues, make, train
 
 import goei
+from goei.agents.baselines import QLearning
+from goei.agents.rmax import RMax
 from goei.tasks import Corridor, Geier
 
 
@@ -149,6 +153,22 @@ def test_evaluate_follows_the_model_and_leaves_the_agent_alone(kind):
     assert history.trials.action.tolist() == [model.action_for(seen) for seen in history.trials.observation]
     later, twins = (goei.run(own, goei.ROMDP("self"), 1_500, seed=0).trials for own in (agent, twin))
     pd.testing.assert_frame_equal(later, twins)
+
+
+@pytest.mark.parametrize("kind", [partial(QLearning, rate=1.0, epsilon=0.5), RMax])
+def test_evaluate_scores_the_tabular_baselines_without_their_exploration(kind):
+    env = gymnasium.make("CliffWalking-v1")
+    agent = kind(env.observation_space, env.action_space, seed=0)
+    goei.run(agent, env, 10_000, seed=0)
+    assert goei.evaluate(agent, env, 100, episodes=3).episodes.reward.tolist() == [-13] * 3
+    # From the start, going up is best, and going right is the fall.
+    assert [agent.greedy().act(36, np.array(mask)) for mask in ([1, 1, 1, 1], [0, 1, 0, 0])] == [0, 1]
+
+
+def test_greedy_rmax_prefers_a_known_loss_to_an_untried_action():
+    agent = RMax(gymnasium.spaces.Discrete(1), gymnasium.spaces.Discrete(2))
+    agent.observe(0, 1, -1.0, 0)
+    assert agent.greedy().act(0) == 1
 
 
 def test_evaluate_plays_whole_episodes_of_an_agents_own_greedy_policy():

@@ -8,6 +8,7 @@ from goei import checks, records
 from goei.agents.base import Agent, Trace, play_trials
 from goei.agents.cei import CEI
 from goei.agents.core_learner import CoreLearner
+from goei.agents.tabular import BestInTable, table_shape
 from goei.agents.windowed import number_of
 from goei.compiled import Array, Generator, lean
 from goei.learner.settings import Settings
@@ -16,7 +17,6 @@ from goei.planning.thompson import Posterior, best_action, bisect
 from goei.records import Record
 from goei.tasks.romdp import World
 
-MOST_VALUES = 2**24
 # Q-learning draws its random numbers for this many actions at a time.
 BATCH = 1024
 
@@ -124,8 +124,7 @@ class QLearning(Agent):
         optimism: float = 20.0,
     ) -> None:
         super().__init__(observation_space, action_space, seed, discount)
-        shape = self.observations.count, self.actions.count
-        checks.whole("observations × actions", shape[0] * shape[1], 1, MOST_VALUES)
+        shape = table_shape(self.observations, self.actions)
         self.optimism = checks.within("optimism", optimism, -np.inf, np.inf, "()")
         self.table = Table(
             sizes=self.observations.sizes,
@@ -180,6 +179,10 @@ class QLearning(Agent):
 
     def summary(self) -> dict[str, int]:
         return {"states": self.observations.count, "transition_rules": 0, "reward_rules": 0}
+
+    def greedy(self) -> BestInTable:
+        """Return a policy that takes the action of highest present value, and does not learn."""
+        return BestInTable(self.observations, self.actions, self.table.values.copy())
 
     def model(self) -> Model:
         raise TypeError("Q-learning keeps action values only, and has no model")

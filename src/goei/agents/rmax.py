@@ -7,9 +7,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from goei import checks
+from goei.agents.tabular import BestInTable, table_shape
+from goei.compiled import Array
 from goei.spaces import Features
-
-MOST_VALUES = 2**24
 
 
 class RMax:
@@ -31,8 +31,7 @@ class RMax:
     ) -> None:
         self.observations = Features(observation_space, "observation")
         self.actions = Features(action_space, "action")
-        shape = self.observations.count, self.actions.count
-        checks.whole("observations × actions", shape[0] * shape[1], 1, MOST_VALUES)
+        shape = table_shape(self.observations, self.actions)
         self.rng, self.known = checks.generator(seed), checks.whole("known", known, 1)
         self.discount = checks.within("discount", discount, 0, 0.9999)
         self.hope = max(checks.finite_reward(most), most / (1 - self.discount))
@@ -63,15 +62,23 @@ class RMax:
             self.moves[pair[0] * self.actions.count + pair[1], after] += 1
         multiple, rest = divmod(int(self.tries[pair]), self.known)
         if not rest and multiple.bit_count() == 1:
-            self._plan()
+            self.values = self._solve(self.tries >= self.known, self.hope)
 
-    def _plan(self) -> None:
-        """Iterate the values, from the last ones, until they settle."""
-        shape, known, tries = self.values.shape, self.tries >= self.known, self.tries.clip(1)
+    def greedy(self) -> BestInTable:
+        """Return the best policy by all the tries so far, with no hope of what is untried."""
+        worst = min((self.earned / self.tries.clip(1)).min(), 0) / (1 - self.discount)
+        tried = self.tries > 0
+        values = np.where(tried, self._solve(tried, worst), np.finfo(float).min)
+        return BestInTable(self.observations, self.actions, values)
+
+    def _solve(self, known: Array, otherwise: float) -> Array:
+        """Return the values [observation, action] if any action not `known` is worth `otherwise`."""
+        values, tries = self.values, self.tries.clip(1)
         places = np.array(list(self.moves), int).reshape(-1, 2).T
-        moves = csr_array((list(self.moves.values()), tuple(places)), (self.values.size, shape[0]), float)
+        moves = csr_array((list(self.moves.values()), tuple(places)), (values.size, len(values)), float)
+        scale = abs(self.hope) * 1e-6  # Values that fade to nothing would never settle in proportion.
         while True:
-            ahead, before = (moves @ self.values.max(axis=1)).reshape(shape), self.values
-            self.values = np.where(known, (self.earned + self.discount * ahead) / tries, self.hope)
-            if np.abs(self.values - before).max() <= 1e-6 * np.abs(self.values).max():
-                return
+            ahead, before = (moves @ values.max(axis=1)).reshape(values.shape), values
+            values = np.where(known, (self.earned + self.discount * ahead) / tries, otherwise)
+            if np.abs(values - before).max() <= 1e-6 * max(np.abs(values).max(), scale):
+                return values
