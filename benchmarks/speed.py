@@ -249,7 +249,7 @@ def growth():
             work()
             peak = tracemalloc.get_traced_memory()[1]
             tracemalloc.stop()
-            costs.append((cpu_seconds(work), peak))
+            costs.append((best_of_two(work), peak))
         rows[name] = [f"{size:,}", *(f"{ratio:.1f}×" for ratio in np.divide(costs[1], costs[0]))]
     return pd.DataFrame(rows, ["From", "Time", "Memory"]).T
 

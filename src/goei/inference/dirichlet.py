@@ -34,12 +34,9 @@ def exp_digamma(x: float) -> float:
     factor = 1.0
     if x < 1:
         factor, x = math.exp(-1 / x), x + 1  # ψ(x) = ψ(x + 1) − 1 / x
-    numerator, denominator = 1 / 24, 1.0
-    for coefficient in 0.1353675292111, 0.1838703410999, 0.1535758269947, 0.0586102736213:
-        numerator = numerator * x + coefficient
-    for coefficient in 2.7488269725635, 2.9424621849306, 2.0595086905103, 0.4569952411993, 0.1168970039237:
-        denominator = denominator * x + coefficient
-    return factor * (x - 0.5 + numerator / denominator)
+    numerator = (((1 / 24 * x + 0.1353675292111) * x + 0.1838703410999) * x + 0.1535758269947) * x
+    denominator = (((x + 2.7488269725635) * x + 2.9424621849306) * x + 2.0595086905103) * x + 0.4569952411993
+    return factor * (x - 0.5 + (numerator + 0.0586102736213) / (denominator * x + 0.1168970039237))
 
 
 @kernel

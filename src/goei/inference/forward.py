@@ -27,9 +27,9 @@ def forward(window: Window, pair_weights: Array, state_weights: Array, starts: A
         first = window.alike[t]
         if t == first:
             matvec(pair_weights[a, r], state_weights[o], out=totals[t])  # matrix @ vector
+        belief = beliefs[t - 1] if window.follows[t] else starts[window.observations[t]]
         for s in range(n):
-            belief = beliefs[t - 1, s] if window.follows[t] else starts[window.observations[t], s]
-            share[s] = belief / totals[first, s] if belief > NOTHING else 0.0
+            share[s] = belief[s] / totals[first, s] if belief[s] > NOTHING else 0.0
             shares[first, s] += share[s]
         add_vecmat(share, pair_weights[a, r], out=beliefs[t])  # vector @ matrix
         for next_s in range(n):
