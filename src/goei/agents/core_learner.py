@@ -10,7 +10,7 @@ from goei import checks, records
 from goei.agents.base import Agent, Trace, play_trials
 from goei.compiled import Array, Box, Generator, boxed, kernel, lean
 from goei.interrupts import uninterrupted
-from goei.learner import schema
+from goei.learner import condensing, schema
 from goei.learner.aliasing import unmask
 from goei.learner.experience import FIELDS, GOING, TERMINATED, TRUNCATED, Trials, joined, no_trials, room_for
 from goei.learner.memory import Moment, Remembered
@@ -283,14 +283,25 @@ class CoreLearner(Agent):
         }
 
     @uninterrupted
-    def model(self, rules: tuple[int, int] | None = None) -> Model:
-        """Return what it has learned, under the rules in force or the given (transition, reward) rules."""
+    def model(self, rules: tuple[int, int] | None = None, *, by_value: int | None = None) -> Model:
+        """Return what it has learned, under the rules in force or the given (transition, reward) rules.
+
+        Its states agree on reward and on where each action leads. With `by_value=n` there are at most n
+        states, which agree only on the best action and, roughly, on its value. That suits a task whose core
+        is too large to learn or to read.
+        """
         trials = self.trials
         structure = self._carried(trials)
         lasts = len(structure.moves.shares) - 1, len(structure.pays.shares) - 1
         chosen = map(min, self._in_force(), lasts) if rules is None else rules
         move, pay = (checks.whole("a rule", rule, 0, last) for rule, last in zip(chosen, lasts, strict=True))
         spaces, masks = (self.features, self.actions), np.array(self.masks)
+        if by_value is not None:
+            most_states, likeness = checks.whole("by_value", by_value, 1), self.online.prior.likeness
+            if len(trials.actions):
+                structure = condensing.by_value(
+                    structure, trials, (move, pay), masks, self.discount, likeness, most_states
+                )
         return model_of(
             structure, trials, (move, pay), spaces, masks, self.discount, self.settings.negligible
         )

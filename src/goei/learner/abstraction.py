@@ -1,7 +1,7 @@
 """An abstraction: questions that make cells, and a partition of the cells into states."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import gammaln
@@ -33,6 +33,7 @@ class Abstraction:
     of_rows: Array
     on_entry: bool = False
     commonest: int = 0
+    suspects: Questions = field(default_factory=asking)
 
     @property
     def n_states(self) -> int:
@@ -55,6 +56,13 @@ class Abstraction:
     def entered(self, trials: Trials) -> Array:
         """Return the state [trial] that each trial entered: `n_states` at an end, and −1 if unseen."""
         return trials.entered(self.of_rows, self.n_states)
+
+    def allowed(self, trials: Trials, masks: Array) -> Array:
+        """Return whether each action was ever allowed, [state, action]. masks: [offer, action]."""
+        seen = np.unique(self.of_rows[trials.before] * len(masks) + trials.offers)
+        allowed = np.zeros((self.n_states, trials.n_actions), bool)
+        np.logical_or.at(allowed, seen // len(masks), masks[seen % len(masks)])
+        return allowed | ~allowed.any(axis=1, keepdims=True)
 
     def payments(self, trials: Trials, levels: Array) -> Events:
         """Return the trials as a reward rule sees them."""
@@ -107,7 +115,7 @@ class Abstractor:
                 break
         if (fewer := evidence.prune(found.questions)).pairs() != found.questions.pairs():
             found = self.partition(fewer, found, pays, moves)
-        return self.paid(found, pays)
+        return self.paid(replace(found, suspects=evidence.suspects), pays)
 
     def partition(
         self, questions: Questions, start: Abstraction, pays: Weighted, moves: Weighted

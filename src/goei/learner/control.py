@@ -50,7 +50,8 @@ def controlled(
         )
         return jointly > alone
 
-    kept = known.pairs() if len(known.features) < len(features) else []
+    kept = [pair for pair in known.pairs() if pair[0] in features]
+    kept = kept if len(kept) < len(features) else []
     kept = [pair for pair in kept if idle or entangled(int(np.searchsorted(features, pair[0])), kept)]
     cost, everything = search.margin + math.log(len(features)), np.arange(len(actions))
     for _ in range(search.settings.rounds):

@@ -15,7 +15,8 @@ class Plan(NamedTuple):
 
     values: [node]. For a state, its value; for a place, how much more it is worth than its state.
     action_values: [state, action]. The last action holds the reward for entering the state, if there is any.
-    errors: [state, action], standard normal draws for the mean rewards.
+    means: [state, action], the same values but for this step's draw.
+    errors: [state, action], normal draws for the mean rewards, in standard errors.
     weights: [link], a Gamma draw of each count, as a multiple of it. Normalised, they are a Dirichlet draw.
     """
 
@@ -23,28 +24,33 @@ class Plan(NamedTuple):
     pay: int
     values: Array
     action_values: Array
+    means: Array
     errors: Array
     weights: Array
     stakes: Array
 
 
 class Prior(NamedTuple):
-    """What was fitted at the last refit, with the discount and two of the settings.
+    """What was fitted at the last refit, after the discount and two of the settings.
 
     concentration: α, the prior counts on outcomes not yet seen. It is tiny where one try tells all.
     likeness: κ, how many of its own trials a place needs before they outweigh its state.
     novelty: the chance that a place is unlike all before it. visits: the trials for each place and action.
+    quota: the tries of each place and action that are made whatever they cost.
+    patience: how many times the usual tries a state gets, since it may hide others.
     n_suspects: the features and pairs of features that could explain a surprise.
     """
 
-    concentration: float
-    likeness: float
-    novelty: float
-    visits: float
-    n_suspects: int
     discount: float
     curiosity: float
-    patience: float
+    temperature: float
+    n_suspects: int
+    concentration: float = 1.0
+    likeness: float = math.inf
+    novelty: float = 1.0
+    visits: float = 1.0
+    quota: float = 0.0
+    patience: float = 1.0
 
 
 @lean
@@ -100,12 +106,14 @@ def back_up_state(tables: Tables, plan: Plan, prior: Prior, state: int) -> int:
     """Apply the Bellman equation to a state, and return the work that it took."""
     best, work = -math.inf, 0
     for action in range(tables.heads.shape[1]):
-        value, total, link = 0.0, 0.0, tables.heads[state, action]
+        value, mean, total, link = 0.0, 0.0, 0.0, tables.heads[state, action]
         while link >= 0:
-            weight = tables.counts[link, plan.move] * plan.weights[link]
-            value, total = value + weight * ahead_of(plan, prior, tables.targets[link]), total + weight
+            count, ahead = tables.counts[link, plan.move], ahead_of(plan, prior, tables.targets[link])
+            weight = count * plan.weights[link]
+            value, mean, total = value + weight * ahead, mean + count * ahead, total + weight
             link, work = tables.tails[link], work + 1
         _, reward, error = reward_of(tables, plan, state, action)
+        plan.means[state, action] = reward + mean / tables.tries[state, action, plan.move]
         # An action never tried might bring the best outcome seen anywhere.
         tried = tries_of(tables, plan, state, action)[0] > 0
         value = value / total + reward + plan.errors[state, action] * error if tried else plan.stakes[BEST]
@@ -133,9 +141,8 @@ def advantage(tables: Tables, plan: Plan, prior: Prior, place: int, action: int)
             )
             link, work = tables.tails[link], work + 1
         paid = 0.0 if tables.on_entry[tables.owners[plan.pay]] else reward_of(tables, plan, place, action)[1]
-        # Where the place is all that its state has seen, the state's draw is already the place's own.
-        trust = tries / (tries + prior.likeness) * (1 - total / tables.tries[state, action, plan.move])
-        value += trust * (paid + ahead / total - plan.values[state] - value) + prior.discount * beyond / total
+        trust = tries / (tries + prior.likeness)
+        value += trust * (paid + ahead / total - plan.means[state, action]) + prior.discount * beyond / total
     # While a state's mean reward is in doubt, that doubt is best spent on the places that it knows least.
     value += (
         doubt(tables, plan, state)
@@ -143,20 +150,24 @@ def advantage(tables: Tables, plan: Plan, prior: Prior, place: int, action: int)
         * prior.visits
         / (prior.visits + ever + 1)
     )
-    return value + plan.stakes[RANGE] * curiosity(prior, ever), work
+    # A find takes the place of what would have followed. If it were added, a loop could collect it for ever.
+    return value + chance_of_find(prior, ever) * (prior.curiosity * plan.stakes[RANGE] - value), work
 
 
 @lean
-def curiosity(prior: Prior, tries: float) -> float:
-    """Return what one more try of an action in a place is worth, as a share of the range of returns.
+def chance_of_find(prior: Prior, tries: float) -> float:
+    """Return what one more try of an action in a place is worth, as a share of the most that it could be.
 
-    It is the chance of a surprise, times the visits that it would inform. A state's places pool their tries,
-    so the more it has, the sooner that chance falls. A slower tail keeps the agent moving while nothing pays.
+    That is the chance of a surprise, times the visits that it would inform. A state's places pool their
+    tries, so the more it has, the sooner that chance falls. A slower tail keeps the agent moving while
+    nothing pays.
     """
+    if tries + 1 <= prior.quota:
+        return 1.0
     surprises = tries / prior.novelty * math.log1p(1 / prior.concentration)
     informed = prior.visits * math.exp(-surprises) if surprises < 30 else 0.0
     tail = prior.concentration / (prior.concentration + tries) / (1 + tries) ** 2
-    return min(prior.novelty * max(informed, tail), prior.curiosity)
+    return min(prior.novelty * max(informed, tail) / prior.curiosity, 1.0)
 
 
 @lean
@@ -170,7 +181,7 @@ def second_look(tables: Tables, plan: Plan, prior: Prior, state: int, action: in
     (tries, ever), visits = tries_of(tables, plan, state, action), 1.0
     for other in range(tables.heads.shape[1]):
         visits += tables.tries[state, other, plan.move]
-    surprises = min(tries, ever / prior.patience**prior.concentration) * math.log1p(1 / prior.concentration)
+    surprises = min(tries, ever / prior.patience) * math.log1p(1 / prior.concentration)
     missed = min(visits * prior.n_suspects * math.exp(-surprises), 1.0) if surprises < 30 else 0.0
     return missed * max(plan.stakes[BEST] - plan.action_values[state, action], 0.0)
 
@@ -199,10 +210,10 @@ def draw_states(tables: Tables, plan: Plan, prior: Prior, rng: Generator) -> int
     for state in range(nodes.first_place):
         if nodes.owners[state] == own or state == 0:
             for action in range(plan.errors.shape[1]):
-                plan.errors[state, action] = rng.standard_normal()
+                plan.errors[state, action] = rng.standard_normal() * math.sqrt(prior.temperature)
                 link = tables.heads[state, action] if action < tables.heads.shape[1] else -1
                 while link >= 0:
-                    count = max(tables.counts[link, plan.move], 1.0)
+                    count = max(tables.counts[link, plan.move], 1.0) / prior.temperature
                     plan.weights[link], link = rng.standard_gamma(count) / count, tables.tails[link]
             if tables.on_entry[own]:
                 back_up_entry(tables, plan, prior, state)

@@ -5,8 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from goei.compiled import Array, Box, Generator, boxed, kernel, lean
-from goei.index import number
-from goei.learner.conjugate import concentration, tabulate
 from goei.learner.experience import Trials
 from goei.learner.exploration import (
     Plan,
@@ -19,7 +17,7 @@ from goei.learner.exploration import (
     second_look,
     solve_places,
 )
-from goei.learner.questions import asking, keys_of
+from goei.learner.places import Places
 from goei.learner.rules import advance
 from goei.learner.settings import Settings
 from goei.learner.structure import Structure
@@ -48,6 +46,7 @@ class Online(NamedTuple):
     prior: Prior
     values: Array
     action_values: Array
+    means: Array
     errors: Array
     weights: Array
     stakes: Array
@@ -71,6 +70,7 @@ def plan_of(online: Online, move: int, pay: int) -> Plan:
         pay,
         online.values[at],
         online.action_values[at],
+        online.means[at],
         online.errors[at],
         online.weights[move],
         online.stakes[at],
@@ -166,21 +166,6 @@ def replan(box: Box, rng: Generator) -> None:
     make_plans(box.content, rng)
 
 
-def likeness(returns: Array, places: Array, states: Array) -> float:
-    """Return κ, the variance of `returns` [trial] within places over that among the places of a state."""
-    (places, _), (states, _) = number(places), number(states)
-    sizes, totals = np.bincount(places)[places], np.bincount(states)[states]
-    of_place, of_state = (
-        np.bincount(places, returns)[places] / sizes,
-        np.bincount(states, returns)[states] / totals,
-    )
-    n_places, among = places.max() + 1, np.sum((of_place - of_state) ** 2)
-    freedom = max(n_places - states.max() - 1, 1)
-    within = (np.sum((returns - of_place) ** 2) + among / freedom) / (len(returns) - n_places + 1)
-    excess = among - (freedom + np.sqrt(2 * freedom)) * within  # Beyond one standard error.
-    return within * np.sum(1 - sizes / totals) / excess if excess > 1e-9 * np.ptp(returns) ** 2 else np.inf
-
-
 def begin(
     structure: Structure,
     trials: Trials,
@@ -196,20 +181,16 @@ def begin(
     own, regimes = structure.abstractions[pay], (len(tables.moves.belief), len(tables.pays.belief))
     shape = (*regimes, tables.nodes.first_place, trials.n_actions + 1)
     low, high = (trials.rewards.min(), trials.rewards.max()) if n_trials else (0.0, 0.0)
+    prior = Prior(discount, float(settings.curiosity), float(settings.temperature), len(trials.sizes) ** 2)
+    if n_trials:
+        places = Places(structure, own, trials)
+        prior = places.fitted(prior, settings)
     online = Online(
         tables=tables,
-        prior=Prior(
-            1.0,
-            np.inf,
-            1.0,
-            1.0,
-            len(trials.sizes) ** 2,
-            discount,
-            float(settings.curiosity),
-            float(settings.patience),
-        ),
+        prior=prior,
         values=np.zeros((*regimes, len(tables.tries))),
         action_values=np.zeros(shape),
+        means=np.zeros(shape),
         errors=np.zeros(shape),
         weights=np.ones((regimes[0], len(tables.tails))),
         stakes=np.zeros((*regimes, 2)),
@@ -224,35 +205,14 @@ def begin(
         pace=settings.growth**2,
         effort=float(settings.effort),
     )
-    if n_trials:
-        online.times[:-1, :-1, AGE] = structure.moves.weights.T @ structure.pays.weights
-        now = trials.part(
-            (structure.moves.weights[:, move] * structure.pays.weights[:, pay] >= 0.5)
-            | (np.arange(n_trials) == n_trials - 1)
-        )
-        places, keys = number(
-            keys_of(asking(*own.questions.pairs(), *structure.exploring.pairs()), trials.rows)
-        )
-        pairs, levels = (
-            places[now.before] * now.n_actions + now.actions,
-            np.searchsorted(structure.edges, now.rewards),
-        )
-        events = tabulate(pairs, number(now.entered(places, len(keys)) * len(tables.edges) + levels)[0])
-        order, counts = events.contexts.argsort(), np.bincount(events.entries).astype(float)
-        # Where results vary, each action counts for about the same, lest one sure habit make all the others
-        # look sure.
-        if len(counts) > events.contexts.max() + 1:
-            counts *= np.minimum(1, settings.stretch / np.bincount(events.contexts, counts))[events.contexts]
-        alpha = concentration(events.contexts[order], counts[order], events.priors[order], 1.0)
-        visits = n_trials / (len(keys) * now.n_actions)
-        prior = online.prior._replace(concentration=alpha, novelty=own.n_states / len(keys), visits=visits)
-        replan(boxed(online._replace(prior=prior)), rng)
-        first = np.argmax(tables.nodes.owners == tables.owners[pay])
-        values = np.append(online.values[move, pay, first : first + own.n_states], 0)
-        kappa = likeness(now.rewards + discount * values[own.entered(now)], pairs, own.pairs(now))
-        online = online._replace(
-            prior=prior._replace(likeness=float(kappa) if settings.correcting else np.inf)
-        )
-        online.times[..., PLACES] = 0
+    online.times[:-1, :-1, AGE] = structure.moves.weights.T @ structure.pays.weights
     replan(boxed(online), rng)
+    if n_trials and settings.correcting:
+        # How alike a state's places are depends on what the states are worth, so it has to wait for a plan.
+        first = np.argmax(tables.nodes.owners == tables.owners[pay])
+        kappa = places.likeness(online.values[move, pay, first : first + own.n_states], discount)
+        if kappa < np.inf:
+            online = online._replace(prior=prior._replace(likeness=kappa))
+            online.times[..., PLACES] = 0
+            replan(boxed(online), rng)
     return online

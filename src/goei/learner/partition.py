@@ -27,12 +27,12 @@ def find_states(links: Links, start: Array, margin: float, settings: Settings) -
         # A start from nothing can also miss what was known, so it has to predict reward as well.
         if fresh[0].max() < best[0].max() and paid(table, fresh[0]) > paid(table, best[0]) - margin:
             best = fresh
-    if start.max() and best[0].max() + 1 > 2 * (start.max() + 1):
+    if start.max() and (doublings := math.log2((best[0].max() + 1) / (start.max() + 1))) > 1:
         # One fluke makes noise matter, and many splits follow from it. So many must rest on a clearer first
         # one.
         # Flukes need chance, though, and where moves are sure, more trials would make it no clearer.
         chance = sign(links, best[0], settings.concentration).strengths[links.views == NEXT].max()
-        wary = refine(links, start, (1 + chance) * margin, settings)
+        wary = refine(links, start, (1 + chance * doublings) * margin, settings)
         return wary if wary[0].max() <= start.max() else best
     return best
 

@@ -74,6 +74,7 @@ class Relevance:
             np.concatenate, zip(*parts, strict=True)
         )
         self.values, self.states, self.settings = trials.rows, states, settings
+        self.suspects = asking()  # The last `adopt`'s best label, if the evidence leans its way.
 
     def within(self, classes: Array, events: Array | slice = slice(None)) -> Contingency:
         """Return some of the events, in contexts made of the situation and of `classes` [row]."""
@@ -162,6 +163,9 @@ class Relevance:
             return dependence(table, candidates.codes, candidates.sizes, np.ascontiguousarray(sets), strength)
 
         alone = factors(table, fresh[:, None])
+        leaning = np.where(candidates.numeric[fresh], 0, alone)
+        best = candidates.features[fresh[(leaning > 0) & (leaning == leaning.max(initial=0))]]
+        self.suspects = asking(*((feature, None) for feature in best[:1].tolist()))
         for candidate in fresh[np.argsort(-alone)[: np.count_nonzero(alone > cost)]]:
             feature, classes = int(candidates.features[candidate]), self.given(*new, states=True)
             given = self.within(classes) if new else table

@@ -42,12 +42,7 @@ def model_of(
     cells, keys = number(keys_of(own.questions, trials.rows))
     known, examples = find_all(index_of(own.keys), keys), np.zeros(len(keys), np.int64)
     examples[cells] = np.arange(len(cells))
-    visits, allowed = (
-        np.bincount(cells[trials.before], minlength=len(keys)),
-        np.zeros((n_states, n_actions), bool),
-    )
-    states, offers = np.divmod(np.unique(pairs // n_actions * len(masks) + trials.offers), len(masks))
-    np.logical_or.at(allowed, states, masks[offers])
+    visits = np.bincount(cells[trials.before], minlength=len(keys))
     lowest = np.array([trials.rewards.min() if len(pairs) else 0.0])
     return Model(
         observations=spaces[0],
@@ -72,5 +67,5 @@ def model_of(
         n_transition_rules=len(structure.moves.shares),
         n_reward_rules=len(structure.pays.shares),
         commonest=own.commonest,
-        allowed=allowed | ~allowed.any(axis=1, keepdims=True),
+        allowed=own.allowed(trials, masks),
     )

@@ -54,12 +54,9 @@ class Search(Scorer):
     def explore(self, features: Array) -> Structure:
         """Return the best structure, with the questions to explore by among some discrete `features`."""
         best = self.best
-        return replace(
-            best,
-            exploring=controlled(
-                self.abstractor, features, best.exploring, best.asked, best.finest.n_states == 1
-            ),
-        )
+        moved = controlled(self.abstractor, features, best.exploring, best.asked, best.finest.n_states == 1)
+        suspects = [pair for own in best.distinct for pair in own.suspects.pairs()]
+        return replace(best, exploring=asking(*moved.pairs(), *suspects))
 
     def improve(self, kind: str) -> bool:
         """Try a rule fewer, just one rule, and rules more. Return whether any proposal was taken up."""

@@ -38,6 +38,8 @@ class Settings(NamedTuple):
     # The most that one try might bring, in units of the range of returns. Rewards unseen may exceed those
     # seen.
     curiosity: float = 3.0
+    # Plans are drawn with this share of the posterior's variance, since the bonuses explore as well.
+    temperature: float = 0.25
     # Finding a feature or a state takes this many times the tries that finding an outcome does.
     patience: float = 2.0
     # Whether to look for states, for rules, for rewards set by the state entered and for what actions

@@ -11,7 +11,7 @@ import numpy as np
 from goei.compiled import Array, kernel, lean
 from goei.index import Index, enter, find, index_of, new_index, number
 from goei.learner.experience import END, Trials
-from goei.learner.questions import asking, key_of, keys_of
+from goei.learner.questions import key_of, keys_of
 from goei.learner.rules import Chain, advance, revise
 from goei.learner.settings import Settings
 from goei.learner.structure import Structure
@@ -222,7 +222,7 @@ def lay_out(structure: Structure, trials: Trials, masks: Array, settings: Settin
     firsts = np.cumsum([1] + [own.n_states for own in distinct])
     asked, n_places, n_links = [], 0, 0
     for own in distinct:
-        asked += [own.questions, asking(*own.questions.pairs(), *structure.exploring.pairs())]
+        asked += [own.questions, structure.places_of(own)]
         places, keys = number(keys_of(asked[-1], trials.rows))
         pairs = places[trials.before] * n_actions + trials.actions
         n_places += len(keys)
