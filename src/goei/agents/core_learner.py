@@ -10,13 +10,13 @@ from goei import checks, records
 from goei.agents.base import Agent, Trace, play_trials
 from goei.compiled import Array, Box, Generator, boxed, kernel, lean
 from goei.interrupts import uninterrupted
-from goei.learner import condensing, schema
+from goei.learner import schema
 from goei.learner.aliasing import unmask
 from goei.learner.experience import FIELDS, GOING, TERMINATED, TRUNCATED, Trials, joined, no_trials, room_for
 from goei.learner.memory import Moment, Remembered
 from goei.learner.online import DUE, FITTED, NOW, PLAN_DUE, REFIT_DUE, Online, absorb, begin, choose, replan
 from goei.learner.questions import asking
-from goei.learner.report import model_of
+from goei.learner.report import Report
 from goei.learner.search import Search
 from goei.learner.settings import Settings
 from goei.learner.structure import Structure, blank
@@ -296,14 +296,13 @@ class CoreLearner(Agent):
         chosen = map(min, self._in_force(), lasts) if rules is None else rules
         move, pay = (checks.whole("a rule", rule, 0, last) for rule, last in zip(chosen, lasts, strict=True))
         spaces, masks = (self.features, self.actions), np.array(self.masks)
-        if by_value is not None:
-            most_states, likeness = checks.whole("by_value", by_value, 1), self.online.prior.likeness
-            if len(trials.actions):
-                structure = condensing.by_value(
-                    structure, trials, (move, pay), masks, self.discount, likeness, most_states
-                )
-        return model_of(
-            structure, trials, (move, pay), spaces, masks, self.discount, self.settings.negligible
+        report = Report(structure, trials, (move, pay), spaces, masks, self.discount)
+        if by_value is None or not (checks.whole("by_value", by_value, 1) and len(trials.actions)):
+            return report.model(self.settings.negligible)
+        # The states were chosen to fit these very trials, so a finite κ is too large.
+        likeness = self.online.prior.likeness
+        return report.by_value(
+            likeness if likeness == np.inf else min(likeness, self.settings.stretch), by_value
         )
 
     def greedy(self) -> Policy:

@@ -7,79 +7,96 @@ so it can be far coarser than the core.
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
 from goei.compiled import Array
-from goei.index import number, tally
-from goei.learner.abstraction import Abstraction, unmerged
+from goei.learner.abstraction import Abstraction
 from goei.learner.experience import Trials
-from goei.learner.structure import Structure
+from goei.planning.bellman import Sparse
 
 
-def by_value(
-    structure: Structure,
-    trials: Trials,
-    rules: tuple[int, int],
-    masks: Array,
-    discount: float,
-    likeness: float,
-    most_states: int,
-) -> Structure:
-    """Return the structure with states by value, under a transition rule and a reward rule."""
-    own = structure.abstractions[rules[1]]
-    places = unmerged(structure.places_of(own), trials.rows)
-    held = trials.part(structure.moves.weights[:, rules[0]] * structure.pays.weights[:, rules[1]] > 0.5)
-    allowed = places.allowed(trials, masks)
-    grouped = condensed(
-        places, place_values(places, own, held, allowed, discount, likeness), allowed, most_states
+def summing(groups: Array, n_groups: int, n_actions: int = 1) -> sparse.csr_array:
+    """Return the matrix [group × action, member × action] that adds up members by their `groups` [member]."""
+    rows = (groups[:, None] * n_actions + np.arange(n_actions)).ravel()
+    return sparse.csr_array(
+        (np.ones(len(rows)), (rows, np.arange(len(rows)))), (n_groups * n_actions, len(rows))
     )
-    return replace(structure, abstractions=(grouped,) * len(structure.abstractions))
 
 
-def place_values(
-    places: Abstraction, own: Abstraction, trials: Trials, allowed: Array, discount: float, likeness: float
-) -> Array:
-    """Return the posterior mean values [place, action], with each state of `own` as `likeness` trials.
+class PlaceModel:
+    """What each action does in each of the `places`: its own trials, and its state's as `likeness` more.
 
-    allowed: [place, action]. An action that is forbidden, or that the state never tried, is worth −∞.
+    A pair is a place and an action. moves: [pair, next place or end], counts. paid: [pair], summed rewards.
+    pooling: [state × action, pair]. own, borrowed: [pair], the weight of a trial of its own and of its state.
     """
-    size, pairs = allowed.size, places.pairs(trials)
-    keys, counts = tally(pairs * (len(allowed) + 1) + places.entered(trials), np.ones(len(pairs)))
-    rows, targets = np.divmod(keys, len(allowed) + 1)
-    tries, paid = np.bincount(pairs, minlength=size), np.bincount(pairs, trials.rewards, size)
-    states = np.zeros(len(allowed), np.int64)
-    states[places.of_rows] = own.of_rows
-    pools = (states[:, None] * trials.n_actions + np.arange(trials.n_actions)).ravel()
-    pooled, values = np.bincount(pools, tries)[pools], np.zeros(len(allowed) + 1)
-    for _ in range(int(10 / (1 - discount))):
-        returns = paid + discount * np.bincount(rows, counts * values[targets], size)
-        means = np.bincount(pools, returns)[pools] / pooled.clip(1)
-        means += (returns - tries * means) / (tries + likeness).clip(1)
-        action_values = np.where(allowed.ravel() & (pooled > 0), means, -np.inf).reshape(allowed.shape)
-        before, values = values, np.append(np.nan_to_num(action_values.max(axis=1), neginf=0), 0)
-        if np.array_equal(before, values):
-            break
-    return action_values
+
+    def __init__(self, places: Abstraction, states: Abstraction, trials: Trials, likeness: float) -> None:
+        self.places, self.n_actions = places, trials.n_actions
+        counting = summing(places.pairs(trials), places.n_states * trials.n_actions)
+        self.moves = counting @ summing(places.entered(trials), places.n_states + 1).T
+        self.tries, self.paid = counting.sum(axis=1), counting @ trials.rewards
+        owners = np.zeros(places.n_states, np.int64)
+        owners[places.of_rows] = states.of_rows
+        self.pooling = summing(owners, states.n_states, trials.n_actions)
+        pooled = self.pooling.T @ (self.pooling @ self.tries)
+        self.own, self.known = 1 / (self.tries + likeness), pooled > 0
+        self.borrowed = (1 - self.tries * self.own) / pooled.clip(1)
+
+    def action_values(self, allowed: Array, discount: float) -> Array:
+        """Return the values [place, action], or −∞ where not `allowed` [place, action] or never tried."""
+        values, usable = np.zeros(len(allowed) + 1), allowed & self.known.reshape(allowed.shape)
+        for _ in range(int(10 / (1 - discount))):
+            returns = self.paid + discount * (self.moves @ values)
+            means = self.own * returns + self.borrowed * (self.pooling.T @ (self.pooling @ returns))
+            action_values = np.where(usable, means.reshape(allowed.shape), -np.inf)
+            before, values = values, np.append(np.nan_to_num(action_values.max(axis=1), neginf=0), 0)
+            if np.array_equal(before, values):
+                break
+        return action_values
+
+    def condensed(self, allowed: Array, discount: float, most_states: int) -> Abstraction:
+        """Return the places in groups that share their `allowed` [place, action] and their best action."""
+        action_values = self.action_values(allowed, discount)
+        choices = np.column_stack([allowed, action_values.argmax(axis=1)])
+        kinds = np.unique(choices, axis=0, return_inverse=True)[1].ravel()
+        if kinds.max() >= most_states:
+            raise ValueError(
+                f"by_value must be at least {kinds.max() + 1}, to keep apart the observations whose best or "
+                f"allowed actions differ, not {most_states}"
+            )
+        visits, values = np.bincount(self.places.of_rows), np.nan_to_num(action_values.max(axis=1), neginf=0)
+        groups = ward(kinds, values, visits, most_states)
+        groups = np.argsort(-np.bincount(groups, visits), kind="stable").argsort()[groups]
+        return replace(self.places, states=groups, of_rows=groups[self.places.of_rows])
+
+    def among(self, groups: Array) -> tuple[Sparse, Array]:
+        """Return the transitions of `groups` [place], and the summed rewards [group × action].
+
+        A place counts as often as it was left, under every action. Otherwise each action would be judged on
+        the places where it was popular.
+        """
+        n_groups, visits = groups.max() + 1, self.tries.reshape(-1, self.n_actions).sum(axis=1)
+        adding = summing(groups, n_groups, self.n_actions) * visits.repeat(self.n_actions)
+        own, borrowed = adding * self.own, (adding * self.borrowed) @ self.pooling.T
+        moves = self.moves @ summing(np.append(groups, n_groups), n_groups + 1).T
+        counts, paid = (own @ table + borrowed @ (self.pooling @ table) for table in (moves, self.paid))
+        rows, columns, values = sparse.find(counts)
+        return Sparse(rows.astype(np.int64), columns.astype(np.int64), values), paid
 
 
-def condensed(places: Abstraction, action_values: Array, allowed: Array, most_states: int) -> Abstraction:
-    """Return the places grouped by their allowed actions, their best action, and bands of value.
-
-    action_values, allowed: [place, action]. The bands are as narrow as `most_states` lets them be.
-    """
-    choices = np.column_stack([allowed, action_values.argmax(axis=1)])
-    states = kinds = np.unique(choices, axis=0, return_inverse=True)[1].ravel()
-    if kinds.max() >= most_states:
-        raise ValueError(
-            f"by_value must be at least {kinds.max() + 1}, to keep apart the observations whose best "
-            f"or allowed actions differ, not {most_states}"
+def ward(kinds: Array, values: Array, weights: Array, most: int) -> Array:
+    """Return at most `most` groups [member] within `kinds`, joining first what adds least to the variance."""
+    order = np.lexsort((values, kinds))
+    kinds, values, weights, groups = kinds[order], values[order], weights[order], np.arange(len(order))
+    while True:
+        sizes = np.bincount(groups, weights)
+        losses = np.diff(np.bincount(groups, weights * values) / sizes) ** 2 / (
+            1 / sizes[1:] + 1 / sizes[:-1]
         )
-    values = np.nan_to_num(action_values.max(axis=1), neginf=0)
-    heights = (values - values.min()) / (np.ptp(values) * (1 + 1e-9) + 1e-300)
-    low, high = 1, 2**20
-    while high - low > 1:  # More bands give more states, or nearly always, so bisection serves.
-        n_bands = (low + high) // 2
-        finer, keys = number(kinds * n_bands + (heights * n_bands).astype(np.int64))
-        low, high, states = (n_bands, high, finer) if len(keys) <= most_states else (low, n_bands, states)
-    visits = np.bincount(states[places.of_rows])
-    states = np.argsort(-visits, kind="stable").argsort()[states]
-    return replace(places, states=states, of_rows=states[places.of_rows])
+        losses[np.diff(kinds)[np.diff(groups) > 0] > 0] = np.inf
+        joining = losses <= (1e-9 * np.ptp(values)) ** 2  # Equal but for rounding.
+        if len(sizes) > most:  # A tenth of the excess at a time is nearly as good as one, and far quicker.
+            joining[losses.argsort()[: 1 + (len(sizes) - most) // 10]] = True
+        if not joining.any():
+            return groups[order.argsort()]
+        groups = np.append(0, (~joining).cumsum())[groups]

@@ -1,9 +1,12 @@
 """From a structure to the `Model` that users see."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from goei.compiled import Array
 from goei.index import find_all, index_of, number, tally
+from goei.learner.abstraction import Abstraction, unmerged
 from goei.learner.experience import Trials
 from goei.learner.questions import keys_of
 from goei.learner.structure import Structure
@@ -13,59 +16,85 @@ from goei.planning.thompson import Posterior
 from goei.spaces import Features
 
 
-def model_of(
-    structure: Structure,
-    trials: Trials,
-    rules: tuple[int, int],
-    spaces: tuple[Features, Features],
-    masks: Array,
-    discount: float,
-    negligible: float,
-) -> Model:
-    """Return the model under a transition rule and a reward rule. masks: [offer, action]."""
-    own, n_actions = structure.abstractions[rules[1]], trials.n_actions
-    moves, pays = structure.moves.weights[:, rules[0]], structure.pays.weights[:, rules[1]]
-    n_states, pairs, entered = own.n_states, own.pairs(trials), own.entered(trials)
-    seen = (moves > negligible) & (entered >= 0)
-    keys, counts = tally((pairs * (n_states + 1) + entered)[seen], moves[seen])
-    transitions = Sparse(*np.divmod(keys, n_states + 1), counts)
+@dataclass(frozen=True)
+class Report:
+    """A structure under a transition rule and a reward rule.
 
-    # Reward that is paid on entry is shown as what each action can expect.
-    counted = (pays > negligible) & (entered >= 0 if own.on_entry else True)
-    payers, size = (entered if own.on_entry else pairs)[counted], n_states * n_actions + 1
-    paid, sums = (np.bincount(payers, weights[counted], size) for weights in (pays, pays * trials.rewards))
-    if own.on_entry:
-        means = (sums / paid.clip(1e-300))[transitions.columns]
-        paid, sums = (np.bincount(transitions.rows, weights, size) for weights in (counts, counts * means))
-    tried = np.flatnonzero(paid)
+    spaces: those of the observations and the actions. masks: [offer, action].
+    """
 
-    cells, keys = number(keys_of(own.questions, trials.rows))
-    known, examples = find_all(index_of(own.keys), keys), np.zeros(len(keys), np.int64)
-    examples[cells] = np.arange(len(cells))
-    visits = np.bincount(cells[trials.before], minlength=len(keys))
-    lowest = np.array([trials.rewards.min() if len(pairs) else 0.0])
-    return Model(
-        observations=spaces[0],
-        actions=spaces[1],
-        questions=own.questions,
-        cells=own.questions.answers(trials.rows[examples]),
-        cell_states=np.append(own.states, own.commonest)[known],
-        cell_probabilities=np.append(own.confidence, 1 / n_states)[known],
-        cell_visits=visits,
-        posterior=Posterior(
-            n_states=n_states,
-            n_actions=n_actions,
-            transitions=transitions,
-            next_states=np.ones(1),
-            rewards=Sparse(tried, 0 * tried, paid[tried]),
-            levels=np.ones(1),
-            amounts=sums[tried] / paid[tried],
-            level_amounts=lowest,
-            on_entry=False,
-        ),
-        discount=discount,
-        n_transition_rules=len(structure.moves.shares),
-        n_reward_rules=len(structure.pays.shares),
-        commonest=own.commonest,
-        allowed=own.allowed(trials, masks),
-    )
+    structure: Structure
+    trials: Trials
+    rules: tuple[int, int]
+    spaces: tuple[Features, Features]
+    masks: Array
+    discount: float
+
+    @property
+    def weights(self) -> tuple[Array, Array]:
+        """The probability [trial] of each of the two rules."""
+        return self.structure.moves.weights[:, self.rules[0]], self.structure.pays.weights[:, self.rules[1]]
+
+    def model(self, negligible: float) -> Model:
+        """Return the model of the reward rule's own states."""
+        own, trials, (moves, pays) = self.structure.abstractions[self.rules[1]], self.trials, self.weights
+        n_states, pairs, entered = own.n_states, own.pairs(trials), own.entered(trials)
+        seen = (moves > negligible) & (entered >= 0)
+        keys, counts = tally((pairs * (n_states + 1) + entered)[seen], moves[seen])
+        transitions = Sparse(*np.divmod(keys, n_states + 1), counts)
+
+        # Reward that is paid on entry is shown as what each action can expect.
+        counted = (pays > negligible) & (entered >= 0 if own.on_entry else True)
+        payers, size = (entered if own.on_entry else pairs)[counted], n_states * trials.n_actions + 1
+        paid, sums = (
+            np.bincount(payers, weights[counted], size) for weights in (pays, pays * trials.rewards)
+        )
+        if own.on_entry:
+            means = (sums / paid.clip(1e-300))[transitions.columns]
+            paid, sums = (
+                np.bincount(transitions.rows, weights, size) for weights in (counts, counts * means)
+            )
+        return self._of(own, transitions, paid, sums)
+
+    def by_value(self, likeness: float, most_states: int) -> Model:
+        """Return the model whose states are groups of places with one best action and about one value."""
+        from goei.learner.condensing import PlaceModel  # Sparse matrices are slow to import.
+
+        own = self.structure.abstractions[self.rules[1]]
+        places = unmerged(self.structure.places_of(own), self.trials.rows)
+        finest = PlaceModel(places, own, self.trials.part(np.multiply(*self.weights) > 0.5), likeness)
+        groups = finest.condensed(places.allowed(self.trials, self.masks), self.discount, most_states)
+        transitions, sums = finest.among(groups.states)
+        return self._of(groups, transitions, np.bincount(transitions.rows, transitions.values), sums)
+
+    def _of(self, own: Abstraction, transitions: Sparse, paid: Array, sums: Array) -> Model:
+        """Return the model of some states. paid, sums: [state × action], the rewards' number and sum."""
+        trials, tried = self.trials, np.flatnonzero(paid)
+        cells, keys = number(keys_of(own.questions, trials.rows))
+        known, examples = find_all(index_of(own.keys), keys), np.zeros(len(keys), np.int64)
+        examples[cells] = np.arange(len(cells))
+        return Model(
+            observations=self.spaces[0],
+            actions=self.spaces[1],
+            questions=own.questions,
+            cells=own.questions.answers(trials.rows[examples]),
+            cell_states=np.append(own.states, own.commonest)[known],
+            cell_probabilities=np.append(own.confidence, 1 / own.n_states)[known],
+            cell_visits=np.bincount(cells[trials.before], minlength=len(keys)),
+            posterior=Posterior(
+                n_states=own.n_states,
+                n_actions=trials.n_actions,
+                transitions=transitions,
+                next_states=np.ones(1),
+                rewards=Sparse(tried, 0 * tried, paid[tried]),
+                levels=np.ones(1),
+                amounts=sums[tried] / paid[tried],
+                level_amounts=np.array([trials.rewards.min() if len(trials.rewards) else 0.0]),
+                on_entry=False,
+            ),
+            discount=self.discount,
+            n_transition_rules=len(self.structure.moves.shares),
+            n_reward_rules=len(self.structure.pays.shares),
+            commonest=own.commonest,
+            allowed=own.allowed(trials, self.masks),
+        )

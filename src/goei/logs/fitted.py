@@ -12,7 +12,7 @@ import pandas as pd
 from goei.compiled import Array
 from goei.interrupts import uninterrupted
 from goei.learner.experience import Trials
-from goei.learner.report import model_of
+from goei.learner.report import Report
 from goei.learner.schema import structure_from, structure_record
 from goei.logs import people
 from goei.logs.analysis import MODELS, Estimate, contexts_of
@@ -101,7 +101,7 @@ class FittedModel(Regime):
         n_pays, regimes = len(structure.abstractions), {}
         for key in pd.Series(rules[0] * n_pays + rules[1]).value_counts().index.tolist():
             pair, spaces = divmod(key, n_pays), (features, log.choices)
-            model = model_of(structure, trials, pair, spaces, masks, discount, SEARCH.negligible)
+            model = Report(structure, trials, pair, spaces, masks, discount).model(SEARCH.negligible)
             regimes[pair] = Regime(**vars(model), log=log)
         last = regimes[rules[0, -1], rules[1, -1]]
         return cls(**vars(last), memory=memory, findings=findings, regimes=dict(regimes), rules=rules, **rest)
