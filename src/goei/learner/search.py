@@ -227,14 +227,9 @@ class Search(Scorer):
 
     def halvings(self, kind: str, rule: int) -> list[tuple[float, int, Array, Abstraction | None]]:
         """Return ways to halve a rule, best first: the likely gain, the rule, a seed and any new states."""
-        weights, n_candidates = (
-            getattr(self.best, kind).weights[:, rule],
-            len(self.abstractor.candidates.features),
-        )
-        present = self.all_events(kind, self.best)[rule]
-        options: list[Abstraction | None] = [None]
-        if kind == PAYS and (n_candidates > 1 or self.best.finest.n_states == 1):
-            options += self.lone_features()
+        weights, present = getattr(self.best, kind).weights[:, rule], self.all_events(kind, self.best)[rule]
+        # Cues that trade meanings look alike on the whole, so the rule's own states may hide the halves.
+        options: list[Abstraction | None] = [None, *(self.lone_features() if kind == PAYS else ())]
         found, baseline = [], evidence_of(present, weights)
         for own in options:
             events = present if own is None else self.events(kind, own)
