@@ -8,11 +8,12 @@ from scipy.special import gammaln
 
 from goei.compiled import Array, Generator
 from goei.index import find_all, index_of, number
+from goei.learner.candidates import Candidates
 from goei.learner.conjugate import Events, evidence_of, tabulate
 from goei.learner.experience import Trials, Weighted
 from goei.learner.partition import find_states
 from goei.learner.questions import Questions, asking, keys_of
-from goei.learner.relevance import Candidates, Relevance
+from goei.learner.relevance import Relevance
 from goei.learner.settings import Settings
 from goei.learner.signatures import count_links
 
@@ -24,6 +25,7 @@ class Abstraction:
     keys, states, confidence: [cell]. of_rows: [row], the state of each observation so far.
     on_entry: whether the state entered sets the reward, rather than the state left and the action.
     commonest: the state that a cell never seen is taken to be in.
+    suspects: a question that the evidence leans towards, but not by enough to take it up.
     """
 
     questions: Questions
@@ -108,7 +110,7 @@ class Abstractor:
         for _ in range(settings.rounds):
             evidence = Relevance(trials, self.levels, found.of_rows, pays, moves, settings)
             more = evidence.adopt(found.questions, candidates, self.margin, most_sets, self.rng)
-            if len(more.features) == len(found.questions.features):
+            if more.pairs() == found.questions.pairs():
                 break
             found, before = self.partition(more, found, pays, moves), found
             if found.n_states <= before.n_states:

@@ -9,7 +9,7 @@ from goei.index import number
 from goei.learner.abstraction import Abstractor
 from goei.learner.conjugate import evidence_of, tabulate
 from goei.learner.contingency import contingency, dependence_on
-from goei.learner.questions import Questions, asking, keys_of
+from goei.learner.questions import Pair, Questions, asking, keys_of
 
 
 def controlled(
@@ -29,7 +29,7 @@ def controlled(
     if len(features) < 2 or not len(actions):
         return whole
 
-    def cells_of(*pairs: tuple[int, float | None]) -> Array:
+    def cells_of(*pairs: Pair) -> Array:
         return number(keys_of(asking(*pairs), rows))[0]
 
     cells = cells_of(*whole.pairs())

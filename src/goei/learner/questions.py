@@ -6,6 +6,9 @@ import numpy as np
 
 from goei.compiled import Array, kernel, lean
 
+# One question: a feature, and a cut or None for its label.
+Pair = tuple[int, float | None]
+
 
 class Questions(NamedTuple):
     """Each asks for a feature's label or, where its cut is not NaN, whether the feature lies above the cut.
@@ -21,13 +24,13 @@ class Questions(NamedTuple):
         asked = rows[:, self.features]
         return np.where(np.isnan(self.cuts), asked, asked > self.cuts).astype(np.int64)
 
-    def pairs(self) -> list[tuple[int, float | None]]:
+    def pairs(self) -> list[Pair]:
         """Return each question as its feature, and its cut or None."""
         cuts = [None if np.isnan(cut) else cut for cut in self.cuts.tolist()]
         return list(zip(self.features.tolist(), cuts, strict=True))
 
 
-def asking(*pairs: tuple[int, float | None]) -> Questions:
+def asking(*pairs: Pair) -> Questions:
     """Return the questions named by pairs of a feature and a cut or None, in order and each once."""
     distinct = sorted(set(pairs), key=lambda pair: (pair[0], -np.inf if pair[1] is None else pair[1]))
     features, cuts = zip(*distinct, strict=True) if distinct else ((), ())

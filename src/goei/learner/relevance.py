@@ -1,49 +1,20 @@
 """Which questions to ask: those whose answers change what follows, within a state."""
 
-import itertools
 import math
-from functools import cached_property
+from collections import Counter
 
 import numpy as np
 
 from goei.compiled import Array, Generator
 from goei.index import number
-from goei.learner.contingency import MOST_ANSWERS, Contingency, contingency, dependence, dependence_on
+from goei.learner.candidates import Candidates, sets_of
+from goei.learner.contingency import Contingency, contingency, dependence, dependence_on
 from goei.learner.experience import Trials, Weighted, masked
-from goei.learner.questions import Questions, asking, keys_of
+from goei.learner.questions import Pair, Questions, asking, keys_of
 from goei.learner.settings import Settings
 
 # A number is first seen by its quartile, and then a cut is sought among ever finer octiles.
-QUARTILES, OCTILES = np.arange(1, 4) / 4, np.arange(1, 8) / 8
-
-
-class Candidates:
-    """Each feature as its labels and, if it is ordered and has many values, also as its quartile."""
-
-    def __init__(self, trials: Trials) -> None:
-        sizes = trials.sizes
-        labels = np.flatnonzero((sizes > 1) & ~(trials.ordered & (sizes**2.0 > len(trials.rows))))
-        numbers = np.flatnonzero(
-            trials.ordered
-            & (sizes != 1)
-            & ((sizes == 0) | (sizes > 4) | ~np.isin(np.arange(len(sizes)), labels))
-        )
-        self.rows, self.features = trials.rows, np.append(labels, numbers)
-        self.numeric = np.arange(len(self.features)) >= len(labels)
-        self.sizes = np.where(self.numeric, 4, np.minimum(sizes[self.features], MOST_ANSWERS - 1))
-
-    @cached_property
-    def codes(self) -> Array:
-        """The answers, [candidate, row]."""
-        codes = np.zeros((len(self.features), len(self.rows)), np.uint16)
-        sample = self.rows[:: 1 + len(self.rows) // 1_000, self.features[self.numeric]]
-        edges = np.quantile(sample, QUARTILES, axis=0, method="lower")
-        labels = self.features[~self.numeric]
-        for first in range(0, len(self.rows), 1_024):  # In blocks that fit the cache, as this transposes.
-            block, into = self.rows[first : first + 1_024], codes[:, first : first + 1_024]
-            into[: len(labels)] = (block[:, labels].astype(np.int64) % (MOST_ANSWERS - 1)).T
-            into[len(labels) :] = (block[:, self.features[self.numeric]] > edges[:, None]).sum(0, np.uint8).T
-        return codes
+OCTILES = np.arange(1, 8) / 8
 
 
 class Relevance:
@@ -82,7 +53,7 @@ class Relevance:
         contexts = classes[rows] * (self.situations.max(initial=0) + 1) + situations
         return contingency(rows, contexts, self.outcomes[events], self.weights[events], situations % 3)
 
-    def given(self, *pairs: tuple[int, float | None], states: bool) -> Array:
+    def given(self, *pairs: Pair, states: bool) -> Array:
         """Return a class [row] for each combination of some answers and, if `states`, of the state."""
         return number(keys_of(asking(*pairs), self.values) + self.states * states)[0]
 
@@ -107,87 +78,117 @@ class Relevance:
 
         As the policy changes, so does what follows a coarse state. A number that drifts would predict that.
         """
-        strength, periods = (
-            self.settings.concentration,
-            np.arange(len(classes)) * self.settings.stretch // len(classes),
-        )
-        if dependence_on(self.within(classes), periods[None], strength)[0] < 0:
+        strength, n_periods = self.settings.concentration, self.settings.stretch
+        periods = np.arange(len(classes)) * n_periods // len(classes)
+        by_period = (np.bincount(periods, answers) / np.bincount(periods).clip(1))[periods]
+        if (
+            by_period.var() < answers.var() / 4
+            or dependence_on(self.within(classes), periods[None], strength) < 0
+        ):
             return True
-        return (
-            dependence_on(self.within(classes * self.settings.stretch + periods), answers[None], strength)[0]
-            > 0
-        )
+        return dependence_on(self.within(classes * n_periods + periods), answers[None], strength)[0] > 0
 
-    def finer(self, cuts: list[tuple[int, float | None]], cost: float) -> list[tuple[int, float | None]]:
-        """Return the best further cut of a number that has some `cuts`, if one is worth its `cost`.
+    def further_cuts(self, cuts: list[Pair], cost: float) -> list[tuple[float, Pair]]:
+        """Return each number's best cut beyond its `cuts`, if worth the `cost`, after its log Bayes factor.
+
+        The numbers with fewest cuts come first.
+        """
+        found = []
+        for feature, _ in reversed(Counter(feature for feature, _ in cuts).most_common()):
+            classes = self.given(*(pair for pair in cuts if pair[0] == feature), states=True)
+            factor, cut = self.best_cut(self.within(classes), feature)
+            found += [(factor, (feature, cut))] * bool(factor > cost)
+        return found
+
+    def regridded(self, asked: list[Pair], new: Pair) -> list[Pair]:
+        """Return the questions with a `new` cut, if there is room for it or a finer number can make some.
 
         Where there is no finite core, a finer cut always predicts better. But every cell must also be
         explored, so their number is held to the square root of the observations.
         """
-        if not cuts or self.given(*cuts, states=False).max() ** 2 > len(self.values):
-            return []
-        found = [
-            (
-                *self.best_cut(
-                    self.within(self.given(*(pair for pair in cuts if pair[0] == feature), states=True)),
-                    feature,
-                ),
-                feature,
-            )
-            for feature in dict(cuts)
-        ]
-        factor, cut, feature = max(found)
-        return [(feature, cut)] if factor > cost else []
+        cuts = [pair for pair in asked if pair[1] is not None]
+        if self.given(*cuts, states=False).max() ** 2 <= len(self.values):
+            return [*asked, new]
+        counts = Counter(feature for feature, _ in cuts)
+        finest, most = counts.most_common(1)[0]
+        if most <= 2 * counts[new[0]]:
+            return asked
+        own = np.array([cut for feature, cut in cuts if feature == finest])
+        sizes = np.bincount(np.searchsorted(own, self.values[:, finest]), minlength=len(own) + 1)
+        narrowest = finest, own[(sizes[1:] + sizes[:-1]).argmin()]
+        return [*(pair for pair in asked if pair != narrowest), new]
 
     def adopt(
         self, asked: Questions, candidates: Candidates, margin: float, most_sets: int, rng: Generator
     ) -> Questions:
         """Return the questions with those added that are worth their cost, alone or else in a set.
 
-        most_sets: how many sets of each size to try. A size with more than a few refits could cover is left
-        out.
+        most_sets: how many sets of each size to try.
         """
-        new: list[tuple[int, float | None]] = []
-        cut: float | None
-        old, strength = asked.pairs(), self.settings.concentration
-        # A number that has cuts may yet prove to be a label. Its further cuts are for `finer`.
+        # A number that has cuts may yet prove to be a label.
         labelled = np.isin(candidates.features, asked.features[np.isnan(asked.cuts)])
         fresh = np.flatnonzero(
             ~labelled & ~(candidates.numeric & np.isin(candidates.features, asked.features))
         )
         if not len(self.rows) or not len(candidates.features):
             return asked
-        table, cost = self.within(self.states), margin + math.log(len(candidates.features))
+        old, table, cost = (
+            asked.pairs(),
+            self.within(self.states),
+            margin + math.log(len(candidates.features)),
+        )
+        finer = self.further_cuts([pair for pair in old if pair[1] is not None], cost + margin)
+        # While known numbers are cut too coarsely, neighbouring trials are alike, and any slow number can
+        # name the stretches that went well. So a new number must do half as well as a further cut.
+        rival = max([cost + margin, *(factor / 2 for factor, _ in finer)])
 
-        def factors(table: Contingency, sets: Array) -> Array:
-            return dependence(table, candidates.codes, candidates.sizes, np.ascontiguousarray(sets), strength)
-
-        alone = factors(table, fresh[:, None])
+        alone = self.factors(table, candidates, fresh[:, None])
         leaning = np.where(candidates.numeric[fresh], 0, alone)
-        best = candidates.features[fresh[(leaning > 0) & (leaning == leaning.max(initial=0))]]
-        self.suspects = asking(*((feature, None) for feature in best[:1].tolist()))
+        if leaning.max(initial=0) > 0:
+            self.suspects = asking((int(candidates.features[fresh[leaning.argmax()]]), None))
+        new: list[Pair] = []
         for candidate in fresh[np.argsort(-alone)[: np.count_nonzero(alone > cost)]]:
             feature, classes = int(candidates.features[candidate]), self.given(*new, states=True)
             given = self.within(classes) if new else table
             if candidates.numeric[candidate]:
                 factor, cut = self.best_cut(given, feature)
-                if factor > cost + margin and self.is_timeless(classes, self.values[:, feature] > cut):
+                if factor > rival and self.is_timeless(classes, self.values[:, feature] > cut):
                     new.append((feature, cut))
-            elif factors(given, np.array([[candidate]]))[0] > cost:
+            elif self.factors(given, candidates, np.array([[candidate]]))[0] > cost:
                 new.append((feature, None))
-        new = new or self.finer([pair for pair in old if pair[1] is not None], cost + margin)
+        if finer and not new:
+            return asking(*self.regridded(old, finer[0][1]))
+        return asking(*old, *(new or self.together(table, candidates, fresh, margin, most_sets, rng)))
 
+    def factors(self, table: Contingency, candidates: Candidates, sets: Array) -> Array:
+        """Return the log Bayes factor [set] of some `sets` [set, member] of candidates."""
+        sets, strength = np.ascontiguousarray(sets), self.settings.concentration
+        return dependence(table, candidates.codes, candidates.sizes, sets, strength)
+
+    def together(
+        self,
+        table: Contingency,
+        candidates: Candidates,
+        fresh: Array,
+        margin: float,
+        most: int,
+        rng: Generator,
+    ) -> list[Pair]:
+        """Return the smallest set of `fresh` candidates that is worth its cost, trying `most` of each size.
+
+        A size with more sets than a few refits could cover is left out.
+        """
+        sample, rounds = self.settings.sample, self.settings.rounds
         for size in range(2, min(self.settings.together, len(fresh)) + 1):
-            sample = self.settings.sample
-            if new or not most_sets or math.comb(len(fresh), size) > self.settings.rounds * sample:
+            if not most or math.comb(len(fresh), size) > rounds * sample:
                 break
-            sets = sets_of(fresh, size, most_sets, rng)
+            sets = sets_of(fresh, size, most, rng)
             if len(self.rows) > sample:
                 screen = self.within(self.states, rng.integers(len(self.rows), size=sample))
-                sets = sets[np.argsort(-factors(screen, sets))[: self.settings.rounds]]
-            together = factors(table, sets)
-            if together.max() > margin + math.log(math.comb(len(candidates.features), size)):
-                best = sets[together.argmax()]
+                sets = sets[np.argsort(-self.factors(screen, candidates, sets))[:rounds]]
+            factors = self.factors(table, candidates, sets)
+            if factors.max() > margin + math.log(math.comb(len(candidates.features), size)):
+                best, new = sets[factors.argmax()], []
                 for candidate in best:
                     feature, cut = int(candidates.features[candidate]), None
                     if candidates.numeric[candidate]:
@@ -195,7 +196,8 @@ class Relevance:
                         classes = number(self.states << 32 | others[0] << 16 | others[-1])[0]
                         cut = self.best_cut(self.within(classes), feature)[1]
                     new += [(feature, cut)] * (cut is None or not np.isnan(cut))
-        return asking(*old, *new)
+                return new
+        return []
 
     def prune(self, asked: Questions) -> Questions:
         """Return the questions that tell something given the others, with each cut in its best place."""
@@ -223,11 +225,3 @@ class Relevance:
                     continue
             kept += [(feature, cut)] * bool(factor > 0)
         return asking(*kept)
-
-
-def sets_of(members: Array, size: int, most: int, rng: Generator) -> Array:
-    """Return all the sets [set, member] of a size or, if there are more than `most`, a sample of them."""
-    if math.comb(len(members), size) <= most:
-        return np.array(list(itertools.combinations(members, size)))
-    sets = np.sort(rng.choice(members, (most, size)), axis=1)
-    return sets[(np.diff(sets) > 0).all(axis=1)]

@@ -11,11 +11,11 @@ from goei.compiled import Array, Generator
 from goei.index import number
 from goei.interrupts import uninterrupted
 from goei.learner.abstraction import Abstraction, Abstractor
+from goei.learner.candidates import Candidates
 from goei.learner.conjugate import Events, evidence_of, tabulate
 from goei.learner.experience import Trials, weighted
 from goei.learner.levels import reward_edges
 from goei.learner.questions import asking, keys_of
-from goei.learner.relevance import Candidates
 from goei.learner.rules import (
     Chain,
     learn,

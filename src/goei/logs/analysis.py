@@ -12,10 +12,11 @@ from scipy.special import stdtrit
 from goei.compiled import Array, Generator
 from goei.index import number
 from goei.learner.abstraction import Abstraction, unmerged
+from goei.learner.candidates import Candidates
 from goei.learner.conjugate import evidence_of, tabulate
 from goei.learner.experience import Trials, weighted
 from goei.learner.questions import Questions, asking
-from goei.learner.relevance import Candidates, Relevance
+from goei.learner.relevance import Relevance
 from goei.learner.rules import Chain, one_rule
 from goei.learner.scoring import MOVES, PAYS
 from goei.learner.search import Search
