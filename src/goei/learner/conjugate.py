@@ -12,9 +12,6 @@ from scipy.special import gammaln
 from goei.compiled import Array, kernel
 from goei.index import number
 
-# Numba compiles a kernel anew for each literal that it is given, so callers pass `np.int64`.
-Integer = int | np.integer
-
 
 class Events(NamedTuple):
     """Trials as (context, outcome) pairs, of which each that occurs is an entry.
@@ -69,7 +66,7 @@ def concentration(contexts: Array, counts: Array, shares: Array, most: float) ->
     while first < len(counts):
         total, squares, others, last = 0.0, 0.0, 0.0, first
         while last < len(counts) and contexts[last] == contexts[first]:
-            total, squares = total + counts[last], squares + counts[last] ** 2
+            total, squares = total + counts[last], squares + counts[last] * counts[last]
             others += counts[last] * (1 - shares[last])
             last += 1
         if total > 1:
@@ -119,7 +116,7 @@ def in_some_contexts(gains: Array, views: Array, view: int) -> float:
 
 
 @kernel
-def in_any_view(gains: Array, views: Array, n_views: Integer) -> float:
+def in_any_view(gains: Array, views: Array, n_views: int) -> float:
     """Return the log Bayes factor for a difference in any of the first `n_views`.
 
     A trial's reward and its next state can say the same thing, so their factors are averaged, not multiplied.

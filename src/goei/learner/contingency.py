@@ -79,7 +79,7 @@ def dependence(table: Contingency, codes: Array, sizes: Array, sets: Array, stre
                 gain -= log_rising(strength, in_context[all_met[seen]])
                 in_context[all_met[seen]] = 0.0
             gains[context] = gain if abs(gain) > 1e-9 else 0.0
-        factors[place] = in_any_view(gains, table.views, np.int64(3))
+        factors[place] = in_any_view(gains, table.views, 3)
     return factors
 
 

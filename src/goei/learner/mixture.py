@@ -139,11 +139,11 @@ def differ_ahead(whole: Signatures, cells: Array, shares: Array, margin: float, 
     has led the fit astray, a second one looks forward only.
     """
     for last_view, shrinking in ((N_VIEWS, 0.0), (N_FORWARD, 1.0)):
-        table = select(whole, cells, np.int64(0), last_view)
+        table = select(whole, cells, 0, last_view)
         kinds = first_guess(table, rounds, shrinking) if shares[0] < 0 else shares.copy()
         gain = two_kinds(table, kinds, rounds)
         if gain > margin and last_view > N_FORWARD:
-            behind = select(whole, cells, np.int64(N_FORWARD), last_view)
+            behind = select(whole, cells, N_FORWARD, last_view)
             gain -= max(0.0, two_kinds(behind, kinds.copy(), rounds))
         if gain > margin:
             for cell in range(len(cells)):

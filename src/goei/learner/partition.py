@@ -138,7 +138,7 @@ def join(
         ranks[order[rank]], groups[rank] = rank, -1
     for family in range(len(starts) - 1):
         cells = members[starts[family] : starts[family + 1]]
-        table, rows = select(signatures, cells, np.int64(0), np.int64(N_FORWARD)), np.empty_like(cells)
+        table, rows = select(signatures, cells, 0, N_FORWARD), np.empty_like(cells)
         for row in range(len(cells)):
             rows[row] = ranks[pieces[cells[row]]]
         rows, bounds = grouped(rows)

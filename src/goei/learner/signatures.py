@@ -6,7 +6,7 @@ import numpy as np
 
 from goei.compiled import Array, kernel
 from goei.index import enter, new_index, tally
-from goei.learner.conjugate import Events, Integer, concentration
+from goei.learner.conjugate import Events, concentration
 from goei.learner.experience import Trials, Weighted, masked
 
 # The views of a trial. The first three look forward from the cell left, and the others back from that
@@ -134,7 +134,7 @@ def sign(links: Links, targets: Array, most: float) -> Signatures:
 
 
 @kernel
-def select(whole: Signatures, cells: Array, first_view: Integer, last_view: Integer) -> Signatures:
+def select(whole: Signatures, cells: Array, first_view: int, last_view: int) -> Signatures:
     """Return the signatures of some `cells` in the views from the first up to the last, renumbered."""
     size = 0
     for cell in cells:
