@@ -64,13 +64,14 @@ TESTS = {
         {
             "margin": Change(0.0, "No margin"),
             "merging": Change(False, "No merging"),
+            "temperature": Change(4.0, "Plans drawn with four times the variance"),
         },
     ),
     "Regret in the garden, with 16 noise bits as features": Test(
         lambda seed: _garden(seed, noise_bits=16, observation="bits"),
         1_500,
         _regret,
-        {"patience": Change(1.0, "Half as many second looks")},
+        {"patience": Change(1.0, "No more tries for what may be hidden")},
     ),
     "Regret on random tasks with eight actions": Test(
         lambda seed: _garden(seed, task=tasks.random_task(4, 8, seed), noise_bits=1),

@@ -172,18 +172,19 @@ def chance_of_find(prior: Prior, tries: float) -> float:
 
 @lean
 def second_look(tables: Tables, plan: Plan, prior: Prior, state: int, action: int) -> float:
-    """Return what it is worth to try an action again in case its best outcome has been missed.
+    """Return what it is worth to try an action again, in case its best outcome was missed or came too seldom.
 
-    The chance of that falls geometrically with the tries, and a find would pay on as many visits as there
-    have been. So tries grow as the logarithm of visits. It is never planned for, since a detour would add
-    visits.
+    The chance of a miss falls geometrically with the tries, and a find would pay on as many visits as there
+    have been. Bad luck is covered as in KL-UCB, which gives the closest calls the most tries. Either way,
+    tries grow as the logarithm of visits. None is planned for, since a detour would add visits.
     """
     (tries, ever), visits = tries_of(tables, plan, state, action), 1.0
     for other in range(tables.heads.shape[1]):
         visits += tables.tries[state, other, plan.move]
     surprises = min(tries, ever / prior.patience) * math.log1p(1 / prior.concentration)
     missed = min(visits * prior.n_suspects * math.exp(-surprises), 1.0) if surprises < 30 else 0.0
-    return missed * max(plan.stakes[BEST] - plan.action_values[state, action], 0.0)
+    unlucky = (1 - 1 / prior.patience) * math.log(visits / (tries + 1)) / (tries + 1)
+    return max(missed, unlucky) * max(plan.stakes[BEST] - plan.action_values[state, action], 0.0)
 
 
 @lean

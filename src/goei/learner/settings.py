@@ -41,7 +41,7 @@ class Settings(NamedTuple):
     # Plans are drawn with this share of the posterior's variance, since the bonuses explore as well.
     temperature: float = 0.25
     # Finding a feature or a state takes this many times the tries that finding an outcome does.
-    patience: float = 2.0
+    patience: float = 3.0
     # Whether to look for states, for rules, for rewards set by the state entered and for what actions
     # control.
     states: bool = True
