@@ -38,13 +38,11 @@ class Prior(NamedTuple):
     novelty: the chance that a place is unlike all before it. visits: the trials for each place and action.
     quota: the tries of each place and action that are made whatever they cost.
     patience: how many times the usual tries a state gets, since it may hide others.
-    n_suspects: the features and pairs of features that could explain a surprise.
     """
 
     discount: float
     curiosity: float
     temperature: float
-    n_suspects: int
     concentration: float = 1.0
     likeness: float = math.inf
     novelty: float = 1.0
@@ -182,7 +180,7 @@ def second_look(tables: Tables, plan: Plan, prior: Prior, state: int, action: in
     for other in range(tables.heads.shape[1]):
         visits += tables.tries[state, other, plan.move]
     surprises = min(tries, ever / prior.patience) * math.log1p(1 / prior.concentration)
-    missed = min(visits * prior.n_suspects * math.exp(-surprises), 1.0) if surprises < 30 else 0.0
+    missed = min(visits * math.exp(-surprises), 1.0) if surprises < 30 else 0.0
     unlucky = (1 - 1 / prior.patience) * math.log(visits / (tries + 1)) / (tries + 1)
     return max(missed, unlucky) * max(plan.stakes[BEST] - plan.action_values[state, action], 0.0)
 

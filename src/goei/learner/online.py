@@ -181,7 +181,7 @@ def begin(
     own, regimes = structure.abstractions[pay], (len(tables.moves.belief), len(tables.pays.belief))
     shape = (*regimes, tables.nodes.first_place, trials.n_actions + 1)
     low, high = (trials.rewards.min(), trials.rewards.max()) if n_trials else (0.0, 0.0)
-    prior = Prior(discount, float(settings.curiosity), float(settings.temperature), len(trials.sizes) ** 2)
+    prior = Prior(discount, float(settings.curiosity), float(settings.temperature))
     if n_trials:
         places = Places(structure, own, trials)
         prior = places.fitted(prior, settings)

@@ -43,12 +43,13 @@ class Places:
         novelty = self.states.n_states / self.places.n_states
         # A state with one place can hide no other, unless there are features that nothing asks about.
         hiding = 1 - novelty * (np.isnan(self.places.questions.cuts).sum() == len(self.trials.sizes))
+        # A small world can afford to be thorough: these tries, all told, grow as the root of the trials.
+        quota = min(math.sqrt(self.n_trials) / n_pairs, novelty * math.log(self.n_trials))
         return prior._replace(
             concentration=alpha,
             novelty=novelty,
             visits=self.n_trials / n_pairs,
-            # A small world can afford to be thorough: all these tries grow as the square root of the trials.
-            quota=settings.patience * min(math.sqrt(self.n_trials) / n_pairs, math.log(self.n_trials)),
+            quota=settings.patience * quota,
             patience=float(settings.patience ** (alpha * hiding)),
         )
 

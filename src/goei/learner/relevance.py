@@ -93,7 +93,7 @@ class Relevance:
 
         The numbers with fewest cuts come first.
         """
-        found = []
+        found: list[tuple[float, Pair]] = []
         for feature, _ in reversed(Counter(feature for feature, _ in cuts).most_common()):
             classes = self.given(*(pair for pair in cuts if pair[0] == feature), states=True)
             factor, cut = self.best_cut(self.within(classes), feature)
@@ -187,7 +187,7 @@ class Relevance:
                 screen = self.within(self.states, rng.integers(len(self.rows), size=sample))
                 sets = sets[np.argsort(-self.factors(screen, candidates, sets))[:rounds]]
             factors = self.factors(table, candidates, sets)
-            if factors.max() > margin + math.log(math.comb(len(candidates.features), size)):
+            if factors.max(initial=-np.inf) > margin + math.log(math.comb(len(candidates.features), size)):
                 best, new = sets[factors.argmax()], []
                 for candidate in best:
                     feature, cut = int(candidates.features[candidate]), None
