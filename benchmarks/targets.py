@@ -8,14 +8,18 @@ import sys
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import references
 from gymnasium import spaces
+from joblib import Parallel, delayed
 from outside import TASKS, distracted_pole, made
 from scoring import HEADER, Family, estimate, learner, over, print_table, row, seeds
 
 import goei
 from goei import tasks
 from goei.experiments import paper
+from goei.experiments.card_game import learning_curve
+from goei.experiments.learner_studies import altered
 from goei.logs.simulated import simulate
 
 SORTING = {
@@ -39,7 +43,7 @@ POLE = Family(distracted_pole, 100_000, 0.99)
 
 
 def the_papers_task():
-    for bits, shown, n_seeds in (4, "number", 40), (6, "number", 5), (64, "bits", 5), (1_000, "bits", 1):
+    for bits, shown, n_seeds in (4, "number", 40), (6, "number", 10), (64, "bits", 5), (1_000, "bits", 1):
         task = {"noise_bits": bits, "observation": shown}
         ends = paper.runs(paper.six_conditions({"CoreLearner": goei.CoreLearner}, seeds(n_seeds), task))
         name, own = f"{bits:,} noise bits, as {'features' if shown == 'bits' else 'one number'}", bits == 4
@@ -135,7 +139,7 @@ def exploring():
 
 def locks():
     for depth, within in (20, 10_000), (40, 25_000):
-        runs = learner(Family(partial(tasks.Lock, depth), 2 * within), 3)
+        runs = learner(Family(partial(tasks.Lock, depth), 2 * within), 4)
         name = f"Lock {depth} deep in 512 bits"
         yield row(f"{name}: step of first reward", runs["first"], ",.0f", most=within)
         yield row(f"{name}: runs paid by step {within:,}", runs["first"] <= within)
@@ -177,8 +181,10 @@ def numbers():
 
 
 def cart_pole():
-    runs = learner(POLE, 1, greedy_episodes=20)
-    raw, normalised = (over(partial(references.ppo, POLE, normalised=own), seeds(3)) for own in (False, True))
+    runs = learner(POLE, 6, greedy_episodes=20)
+    raw, normalised = (
+        over(partial(references.ppo, POLE, normalised=own), range(1, 4)) for own in (False, True)
+    )
     for score, name in ("returns", "Return while learning"), ("greedy", "Return of the greedy policy"):
         beside = f"PPO {estimate(raw[score], '.0f')}; normalised {estimate(normalised[score], '.0f')}"
         yield row(name, runs[score], ".0f", 250, beside=beside)
@@ -206,47 +212,48 @@ def memory():
     yield row("The same: runs with no noise bit", runs.stray == 0)
 
 
-class AtRandom:
-    """Bids any card in hand, and lets a learner watch."""
-
-    def __init__(self, agent, seed):
-        self.agent, self.observe, self.rng = agent, agent.observe, np.random.default_rng(seed)
-
-    def act(self, observation, action_mask):
-        self.agent.act(observation, action_mask)  # This is how it learns which cards were allowed.
-        allowed = np.flatnonzero(action_mask)
-        return allowed[self.rng.integers(len(allowed))]
-
-
-GAMES = 30_000, 60_000, 150_000
-
-
 def card_game(own_play):
-    """Follow one run, since it is slow. Each score is exact."""
-    env, (seed,), name = tasks.Geier(), seeds(1), "Its own play" if own_play else "Random play"
-    agent = goei.CoreLearner(env.observation_space, env.action_space, seed, discount=0.99)
-    player = agent if own_play else AtRandom(agent, seed)
-    for played, games in zip((0, *GAMES), GAMES, strict=False):
-        goei.run(player, env, 4 * (games - played), None if played else seed, every=10**6)
-        model = agent.model()
-        yield row(f"{name}, {games:,} games: reward", [env.score(model.action_for)], ".3f", -0.01)
-        yield row(f"{name}, {games:,} games: states", [model.n_states], ",.0f", most=452)
+    curve = partial(learning_curve, own_play, (30_000, 60_000, 150_000), by_value=(452, 226))
+    curves = pd.concat(Parallel(-1)(delayed(curve)(seed) for seed in seeds(4)))
+    for (name, games), runs in curves.groupby(["agent", "games"]):
+        least = -0.01 if games == 150_000 and "value" in name else None
+        beside = f"{runs.states.mean():,.0f} states; worst run {runs.score.min():.4f}"
+        yield row(f"{name}, {games:,} games", runs.score, ".4f", least, beside=beside)
+
+
+def insurance():
+    """Take away, one by one, the parts that are there for a rare bad run."""
+    changes = {"margin": 0.0, "merging": False, "unmasking": False, "patience": 1.0}
+    agents = {f"`{name}={value}`": altered(**{name: value}) for name, value in changes.items()}
+    ends = paper.runs(paper.six_conditions({"Nothing changed": goei.CoreLearner, **agents}, seeds(30)))
+    for name, runs in ends.groupby("agent", sort=False):
+        beside = f"cores in {estimate(runs.cores_found, '.1%')}; worst run {runs.regret.max():,.0f}"
+        yield row(name, runs.regret, ".0f", beside=beside)
+
+
+def with_discounts():
+    """Yield each of `TASKS` with a discount. The large lake's paths are so long that 0.99 favours risk."""
+    for name, (make, best) in TASKS.items():
+        yield name, Family(make, 100_000, 0.99), best
+        if "8x8" in name:
+            yield f"{name}, discount 0.999", Family(make, 100_000, 0.999), best
 
 
 def other_tasks():
-    for name, (make, best) in TASKS.items():
+    for name, family, best in with_discounts():
         least = 0.85 if "8x8" in name else None
-        returns = learner(Family(make, 100_000, 0.99), 6 if least else 3).returns
+        returns = learner(family, 16 if least else 4).returns
         yield row(name, returns, ".3g", least, beside=f"optimum {best():.3g}")
 
 
 def q_learning():
-    for name, (make, _) in TASKS.items():
-        yield row(name, references.q_learning(Family(make, 100_000, 0.99), range(10)).returns, ".3g")[:3]
+    for name, family, _ in with_discounts():
+        yield row(name, references.q_learning(family, range(10)).returns, ".3g")[:3]
 
 
 PARTS = {
     "paper": the_papers_task,
+    "insurance": insurance,
     "rules": rules,
     "counts": counts,
     "exploring": exploring,

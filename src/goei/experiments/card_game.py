@@ -106,18 +106,23 @@ class RandomPlay:
         self.table.observe(*trial)
 
 
-def learning_curve(own_play: bool, games: Sequence[int], seed: int) -> pd.DataFrame:
-    """Return the exact score of the greedy policy, and its states, after each of some numbers of `games`."""
+def learning_curve(
+    own_play: bool, games: Sequence[int], seed: int, by_value: Sequence[int] = ()
+) -> pd.DataFrame:
+    """Return the exact scores of greedy policies, and their states, after each of some numbers of `games`.
+
+    The policies are those of the learner's core states, of its states `by_value`, and of a raw table.
+    """
     env, rows = Geier(), []
     agent = CoreLearner(env.observation_space, env.action_space, seed, discount=0.99)
-    watched = RandomPlay(agent, seed)
+    watched, play = RandomPlay(agent, seed), "own play" if own_play else "random play"
     for before, total in zip([0, *games], games, strict=False):
-        run(agent if own_play else watched, env, DECISIONS * (total - before), None if before else seed)
-        agent.refit()
-        model = agent.model()
-        name = f"CoreLearner, {'own' if own_play else 'random'} play"
-        rows.append((name, total, seed, env.score(model.action_for), model.n_states))
+        trials = DECISIONS * (total - before)
+        run(agent if own_play else watched, env, trials, None if before else seed, every=trials)
+        models = {"Core states": agent.model()} | {f"{n} by value": agent.model(by_value=n) for n in by_value}
+        for name, model in models.items():
+            rows.append((f"{name}, {play}", total, seed, env.score(model.action_for), model.n_states))
         if not own_play:
             table = watched.table
-            rows.append(("Table, random play", total, seed, env.score(table.policy()), len(table.counts)))
+            rows.append((f"Table, {play}", total, seed, env.score(table.policy()), len(table.counts)))
     return pd.DataFrame(rows, columns=["agent", "games", "seed", "score", "states"])

@@ -229,7 +229,8 @@ class Search(Scorer):
         """Return ways to halve a rule, best first: the likely gain, the rule, a seed and any new states."""
         weights, present = getattr(self.best, kind).weights[:, rule], self.all_events(kind, self.best)[rule]
         # Cues that trade meanings look alike on the whole, so the rule's own states may hide the halves.
-        options: list[Abstraction | None] = [None, *(self.lone_features() if kind == PAYS else ())]
+        cued = kind == PAYS and not self.best.abstractions[rule].on_entry
+        options: list[Abstraction | None] = [None, *(self.lone_features() if cued else ())]
         found, baseline = [], evidence_of(present, weights)
         for own in options:
             events = present if own is None else self.events(kind, own)
