@@ -152,10 +152,12 @@ def test_no_spent_card_is_advised_in_any_position_that_can_be_reached(card_playe
     assert sum(tasks.Geier().rounds(card_player.action_for)[-1].values()) == pytest.approx(1)
 
 
-@pytest.mark.xfail(reason="with few states, its plan can be worse than none")
-def test_the_card_game_is_soon_played_better_than_at_random(card_player):
-    """Random play scores −0.59."""
-    assert tasks.Geier().score(card_player.action_for) > -0.52
+@pytest.mark.parametrize("seed", range(SEED, SEED + 2))
+def test_numbers_that_drift_stay_out_where_there_is_no_finite_core(seed):
+    env = tasks.Distracted(gymnasium.make("CartPole-v1"), irrelevant=60, drifting=1, seed=seed)
+    agent, history = learn(env, 12_000, seed, discount=0.99)
+    assert set(places(agent.model())) <= set(env.relevant)
+    assert history.episodes.reward.tail(20).mean() > 50  # Random pushes last 22 steps.
 
 
 def test_one_action():
@@ -181,7 +183,7 @@ def test_constant_features_are_left_out():
 
 @pytest.mark.parametrize("discount", [0, 0.9999])
 def test_the_ends_of_the_discounts_range(discount):
-    agent, history = learn(tasks.parity(1, 3, 1), 600, discount=discount)
+    agent, history = learn(tasks.parity(1, 3, 1), 4_000, discount=discount)
     assert late_reward(history) > 0.95
     assert agent.model().action_values.max() == pytest.approx(1 / (1 - discount), rel=0.01)
 
@@ -194,7 +196,7 @@ def test_episodes_of_one_step(terminated, memory):
             seen, reward, *_, info = self.env.step(action)
             return seen, reward, terminated, not terminated, info
 
-    agent, history = learn(env := OneStep(tasks.parity(1, 3, 2)), 800, memory=memory)
+    agent, history = learn(env := OneStep(tasks.parity(1, 3, 2)), 1_600, memory=memory)
     assert late_reward(history) > 0.95
     assert places(agent.model()) == env.unwrapped.relevant
     assert agent.model().action_values.max() == pytest.approx(1 if terminated else 20, rel=0.01)

@@ -63,8 +63,8 @@ def test_huge_tiny_and_shifted_rewards_give_the_same_states(scale, offset):
 @pytest.mark.parametrize("jitter", [1e-9, 0.01])
 def test_jitter_costs_few_goals_on_the_cliff(jitter):
     plain, jittered = (
-        len(learn(tasks.Jittered(gymnasium.make("CliffWalking-v1"), own), 5_000)[1].episodes)
-        for own in (0, jitter)
+        np.mean([len(learn(env, 5_000, seed)[1].episodes) for seed in range(SEED, SEED + 4)])
+        for env in (tasks.Jittered(gymnasium.make("CliffWalking-v1"), own) for own in (0, jitter))
     )
     assert jittered > 0.9 * plain > 200
 

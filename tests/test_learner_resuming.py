@@ -187,3 +187,17 @@ def test_version_1_learners_open_whole(name, tmp_path):
     agent.observe(everything[0], agent.act(everything[0]), 0.0, everything[-1])
     agent.refit()
     assert blocks(map(agent.model().state_of, everything)) == blocks(states)
+
+
+@pytest.mark.parametrize("name", ["cards", "sorting", "numbers"])
+def test_a_learner_of_version_2_opens_whole(name):
+    """These have masks, rules with states of their own, and cuts with memory."""
+    expected = json.loads((FIXTURES / "expected-learners-2.json").read_text())[name]
+    agent = goei.load(FIXTURES / f"CoreLearner-{name}-2.goei")
+    model, rewards = agent.model(), agent.trials.rewards
+    assert (agent.summary(), model.features) == (expected["summary"], expected["features"])
+    assert (len(rewards), rewards.sum()) == (expected["trials"], expected["reward"])
+    assert [model.describe(state) for state in range(model.n_states)][:4] == expected["states"]
+    assert np.nan_to_num(model.action_values.values) == pytest.approx(np.array(expected["action_values"]))
+    agent.refit()
+    assert agent.summary()["reward_rules"] == expected["summary"]["reward_rules"]

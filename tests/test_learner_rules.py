@@ -104,8 +104,16 @@ def test_rules_are_not_capped(rng, n_rules):
     patterns, cues = rng.integers(2, size=(n_rules, 16)), rng.integers(16, size=200 * n_rules + 1)
     paid = patterns[np.arange(200 * n_rules) // 200, cues[:-1]]
     agent = shown(zip(cues[:-1], 0 * paid, paid, cues[1:], strict=True), 16, 1)
+    assert agent.summary()["reward_rules"] == pytest.approx(n_rules, abs=2)
     agent.refit(thorough=True)
     assert agent.summary()["reward_rules"] == pytest.approx(n_rules, abs=1)
+
+
+def test_cues_that_trade_meanings_beside_others_that_keep_theirs(rng):
+    """Cues 2 to 5 each pay half the time on the whole, so one rule would put them in one state."""
+    patterns, cues = np.array([[0, 1, 0, 0, 1, 1], [0, 1, 1, 1, 0, 0]]), rng.integers(6, size=2_001)
+    paid = patterns[np.arange(2_000) // 20 % 2, cues[:-1]]
+    assert shown(zip(cues[:-1], 0 * paid, paid, cues[1:], strict=True), 6, 1).summary()["reward_rules"] == 2
 
 
 def test_rules_that_share_their_states_keep_them():

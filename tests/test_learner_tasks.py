@@ -86,14 +86,15 @@ def test_three_features_that_matter_only_together(values, irrelevant):
     assert late_reward(history) > 0.95
 
 
-def test_a_small_sure_reward_does_not_end_the_search_upstream():
+@pytest.mark.parametrize(("noise_bits", "n_seeds"), [(0, 16), (3, 6)])
+def test_a_small_sure_reward_does_not_end_the_search_upstream(noise_bits, n_seeds):
     transitions, rewards = np.zeros((6, 2, 6)), np.zeros((6, 2), int)
     for core in range(6):
         down, up = max(core - 1, 0), min(core + 1, 5)
         transitions[core] = np.eye(6)[down], [0.05, 0.6, 0.35] @ np.eye(6)[[down, core, up]]
     rewards[0, 0], rewards[5, 1] = 1, 2
     task = goei.CoreTask(transitions, np.eye(3)[rewards], [0, 0.005, 1])
-    assert swept({"task": task, "noise_bits": 3}, 6).optimal.mean() > 0.8
+    assert swept({"task": task, "noise_bits": noise_bits}, n_seeds).optimal.min() > 0.8
 
 
 def test_a_lock_is_opened_among_flickering_bits():
@@ -118,6 +119,25 @@ def test_exploring_stops_where_nothing_is_left_to_learn():
 def test_the_frozen_lake():
     history = learn(gymnasium.make("FrozenLake-v1"), 50_000, discount=0.99)[1]
     assert history.episodes.reward.tail(500).mean() >= 0.63
+
+
+def test_a_long_horizon_does_not_make_exploring_worth_more_than_the_goal():
+    """A bonus that a loop could collect on every step would keep the agent off the goal."""
+    history = learn(gymnasium.make("FrozenLake8x8-v1"), 100_000, discount=0.999)[1]
+    assert history.episodes.reward.tail(150).mean() > 0.75
+
+
+@pytest.mark.parametrize(("wins", "explored", "kept"), [(40, [], []), (65, [0], []), (90, [], [0])])
+def test_a_feature_that_is_only_suspected_marks_places_and_not_states(rng, wins, explored, kept):
+    """A hundred trials with feature 0 on bring `wins` rewards, and a hundred with it off bring 40."""
+    rows, order = rng.integers(2, size=(200, 20)), rng.permutation(200)
+    rows[:, 0] = order < 100
+    agent = goei.CoreLearner(spaces.MultiBinary(20), spaces.Discrete(1), SEED)
+    for row, place in zip(rows, order, strict=True):
+        agent.observe(row, 0, float(place % 100 < (wins if row[0] else 40)), row, terminated=True)
+    agent.refit()
+    assert places(agent.model()) == kept
+    assert sorted(set(agent.structure.exploring.features) - set(kept)) == explored
 
 
 def test_a_goal_that_was_reached_by_luck_is_sought_again():

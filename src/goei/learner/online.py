@@ -212,7 +212,8 @@ def begin(
         first = np.argmax(tables.nodes.owners == tables.owners[pay])
         kappa = places.likeness(online.values[move, pay, first : first + own.n_states], discount)
         if kappa < np.inf:
-            online = online._replace(prior=prior._replace(likeness=kappa))
+            # Places that differ are a sign of a state not yet found, so the quota loses its usual cap.
+            online = online._replace(prior=prior._replace(likeness=kappa, quota=places.quota(settings)))
             online.times[..., PLACES] = 0
             replan(boxed(online), rng)
     return online

@@ -39,19 +39,23 @@ class Places:
         if len(counts) > events.contexts.max() + 1:
             counts *= np.minimum(1, settings.stretch / np.bincount(events.contexts, counts))[events.contexts]
         alpha = concentration(events.contexts[order], counts[order], events.priors[order], 1.0)
-        n_pairs = self.places.n_states * self.trials.n_actions
         novelty = self.states.n_states / self.places.n_states
         # A state with one place can hide no other, unless there are features that nothing asks about.
         hiding = 1 - novelty * (np.isnan(self.places.questions.cuts).sum() == len(self.trials.sizes))
-        # A small world can afford to be thorough: these tries, all told, grow as the root of the trials.
-        quota = min(math.sqrt(self.n_trials) / n_pairs, novelty * math.log(self.n_trials))
         return prior._replace(
             concentration=alpha,
             novelty=novelty,
-            visits=self.n_trials / n_pairs,
-            quota=settings.patience * quota,
+            visits=self.n_trials / (self.places.n_states * self.trials.n_actions),
+            quota=min(self.quota(settings), settings.patience * novelty * math.log(self.n_trials)),
             patience=float(settings.patience ** (alpha * hiding)),
         )
+
+    def quota(self, settings: Settings) -> float:
+        """Return the most tries of each place and action to make whatever they cost.
+
+        All told they grow as the square root of the trials, so only a small world is explored this way.
+        """
+        return settings.patience * math.sqrt(self.n_trials) / (self.places.n_states * self.trials.n_actions)
 
     def likeness(self, values: Array, discount: float) -> float:
         """Return κ, the variance of returns within places over that among the places of a state.
