@@ -26,8 +26,10 @@ def controlled(
     trials = search.trials.part(search.trials.after >= 0)
     rows, before, after, actions = trials.rows, trials.before, trials.after, trials.actions
     whole = asking(*((feature, None) for feature in features.tolist()))
-    if len(features) < 2 or not len(actions):
+    if len(features) < 2:
         return whole
+    if not len(actions):  # Every trial ended its episode, so no action has moved anything.
+        return asking()
 
     def cells_of(*pairs: Pair) -> Array:
         return number(keys_of(asking(*pairs), rows))[0]
