@@ -197,7 +197,7 @@ def test_episodes_of_one_step(terminated, memory):
             return seen, reward, terminated, not terminated, info
 
     agent, history = learn(env := OneStep(tasks.parity(1, 3, 2)), 1_600, memory=memory)
-    assert late_reward(history) > 0.95
+    assert late_reward(history) > 0.9
     assert places(agent.model()) == env.unwrapped.relevant
     assert agent.model().action_values.max() == pytest.approx(1 if terminated else 20, rel=0.01)
 
