@@ -150,3 +150,10 @@ def test_space_follows_the_trials_and_not_the_observations_that_could_be():
     sizes = [len(pickle.dumps(learn(goei.ROMDP(noise_bits=50), trials)[0])) for trials in (300, 3_000)]
     assert sizes[0] < 1e6
     assert sizes[1] < 15 * sizes[0]
+
+
+def test_after_a_switch_it_goes_back_to_a_state_that_first_looked_bad():
+    """A few unlucky tries in the best core would leave it circling between two others."""
+    for seed, noise in (10_267, "action"), (10_367, "reward"), (10_469, "reward"):
+        _, history = learn(goei.ROMDP(noise, "transition"), 5_700, seed)
+        assert history.trials.core[5_000:].value_counts().min() > 15

@@ -112,8 +112,10 @@ def back_up_state(tables: Tables, plan: Plan, prior: Prior, state: int) -> int:
             link, work = tables.tails[link], work + 1
         _, reward, error = reward_of(tables, plan, state, action)
         plan.means[state, action] = reward + mean / tables.tries[state, action, plan.move]
-        # An action never tried might bring the best outcome seen anywhere.
+        # An action might bring the best outcome seen anywhere, if it was never tried or if its share of the
+        # quota was spent under other transition rules.
         tried = tries_of(tables, plan, state, action)[0] > 0
+        tried &= tables.tries[state, action, plan.move] + 1 > prior.quota / prior.novelty / prior.patience
         value = value / total + reward + plan.errors[state, action] * error if tried else plan.stakes[BEST]
         plan.action_values[state, action] = value
         best, work = max(best, value) if tables.offered[state, action] >= 0 else best, work + 1

@@ -99,13 +99,15 @@ class Search(Scorer):
         return self.best is not before
 
     def parents(self, kind: str) -> list[int]:
-        """Return the rules to try halving: all if thorough, or else one, the likelier the worse it fits."""
+        """Return the rules to try halving: all if thorough, or else a few, mostly those that fit worst."""
         weights = getattr(self.best, kind).weights
         if self.thorough or weights.shape[1] == 1:
             return list(range(weights.shape[1]))
         fits = zip(fits_of(self.all_events(kind, self.best), weights), weights.T, strict=True)
         losses = np.array([1 - np.log(fit) @ own for fit, own in fits])
-        return [int(self.rng.choice(len(losses), p=losses**2 / (losses @ losses)))]
+        return self.rng.choice(
+            len(losses), math.isqrt(len(losses)), False, losses**2 / (losses @ losses)
+        ).tolist()
 
     def prune(self, kind: str) -> None:
         """Drop rules for as long as that raises the score."""
