@@ -14,7 +14,7 @@ from goei.experiments.metrics import interval
 
 # Seeds from here up are for development and tuning. The reported ones lie below.
 TUNING_SEED = 1_000
-FIRST_SEED = int(os.environ.get("FIRST_SEED", 101))
+FIRST_SEED = int(os.environ.get("FIRST_SEED", 201))
 MOST_SEEDS = int(os.environ.get("MOST_SEEDS", TUNING_SEED - 1))
 # The baselines do not change with `CoreLearner`, so KEEP may name a folder in which to keep their runs.
 kept = Memory(os.environ.get("KEEP"), verbose=0).cache

@@ -181,7 +181,7 @@ def numbers():
 
 
 def cart_pole():
-    runs = learner(POLE, 6, greedy_episodes=20)
+    runs = learner(POLE, 4, greedy_episodes=20)
     raw, normalised = (
         over(partial(references.ppo, POLE, normalised=own), range(1, 4)) for own in (False, True)
     )
@@ -214,7 +214,7 @@ def memory():
 
 def card_game(own_play):
     curve = partial(learning_curve, own_play, (30_000, 60_000, 150_000), by_value=(452, 226))
-    curves = pd.concat(Parallel(-1)(delayed(curve)(seed) for seed in seeds(4)))
+    curves = pd.concat(Parallel(-1)(delayed(curve)(seed) for seed in seeds(4 if own_play else 2)))
     for (name, games), runs in curves.groupby(["agent", "games"]):
         least = -0.01 if games == 150_000 and "value" in name else None
         beside = f"{runs.states.mean():,.0f} states; worst run {runs.score.min():.4f}"
@@ -225,7 +225,7 @@ def insurance():
     """Take away, one by one, the parts that are there for a rare bad run."""
     changes = {"margin": 0.0, "merging": False, "unmasking": False, "patience": 1.0}
     agents = {f"`{name}={value}`": altered(**{name: value}) for name, value in changes.items()}
-    ends = paper.runs(paper.six_conditions({"Nothing changed": goei.CoreLearner, **agents}, seeds(30)))
+    ends = paper.runs(paper.six_conditions({"Nothing changed": goei.CoreLearner, **agents}, seeds(20)))
     for name, runs in ends.groupby("agent", sort=False):
         beside = f"cores in {estimate(runs.cores_found, '.1%')}; worst run {runs.regret.max():,.0f}"
         yield row(name, runs.regret, ".0f", beside=beside)

@@ -64,7 +64,7 @@ TESTS = {
         {
             "margin": Change(0.0, "No margin"),
             "merging": Change(False, "No merging"),
-            "temperature": Change(4.0, "Plans drawn with four times the variance"),
+            "temperature": Change(1.0, "Plans drawn with the full variance"),
         },
     ),
     "Regret in the garden, with 16 noise bits as features": Test(

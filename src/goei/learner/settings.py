@@ -39,7 +39,7 @@ class Settings(NamedTuple):
     # seen.
     curiosity: float = 3.0
     # Plans are drawn with this share of the posterior's variance, since the bonuses explore as well.
-    temperature: float = 0.25
+    temperature: float = 0.1
     # Finding a feature or a state takes this many times the tries that finding an outcome does.
     patience: float = 3.0
     # Whether to look for states, for rules, for rewards set by the state entered and for what actions
