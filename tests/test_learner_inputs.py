@@ -157,6 +157,7 @@ def test_numbers_that_drift_stay_out_where_there_is_no_finite_core(seed):
     env = tasks.Distracted(gymnasium.make("CartPole-v1"), irrelevant=60, drifting=1, seed=seed)
     agent, history = learn(env, 12_000, seed, discount=0.99)
     assert set(places(agent.model())) <= set(env.relevant)
+    assert (history.windows.states.cummax() < 4 * history.windows.states).iloc[5:].all()  # None collapses.
     assert history.episodes.reward.tail(20).mean() > 50  # Random pushes last 22 steps.
 
 
@@ -197,7 +198,7 @@ def test_episodes_of_one_step(terminated, memory):
             return seen, reward, terminated, not terminated, info
 
     agent, history = learn(env := OneStep(tasks.parity(1, 3, 2)), 1_600, memory=memory)
-    assert late_reward(history) > 0.9
+    assert late_reward(history) > 0.95
     assert places(agent.model()) == env.unwrapped.relevant
     assert agent.model().action_values.max() == pytest.approx(1 if terminated else 20, rel=0.01)
 

@@ -213,7 +213,8 @@ def begin(
         kappa = places.likeness(online.values[move, pay, first : first + own.n_states], discount)
         if kappa < np.inf:
             # Places that differ are a sign of a state not yet found, so the quota loses its usual cap.
-            online = online._replace(prior=prior._replace(likeness=kappa, quota=places.quota(settings)))
+            quota = places.quota(prior.concentration, settings)
+            online = online._replace(prior=prior._replace(likeness=kappa, quota=quota))
             online.times[..., PLACES] = 0
             replan(boxed(online), rng)
     return online

@@ -20,12 +20,9 @@ def find_states(links: Links, start: Array, margin: float, settings: Settings) -
     """
     best = refine(links, start, margin, settings)
     if best[0].max() > start.max() > 0:
-        fresh, table = (
-            refine(links, 0 * start, margin, settings),
-            sign(links, 0 * start, settings.concentration),
-        )
-        # A start from nothing can also miss what was known, so it has to predict reward as well.
-        if fresh[0].max() < best[0].max() and paid(table, fresh[0]) > paid(table, best[0]) - margin:
+        fresh = refine(links, 0 * start, margin, settings)
+        # A start from nothing can also miss what was known, so it has to predict rewards and ends as well.
+        if fresh[0].max() < best[0].max() and foreseen(links, fresh[0]) > foreseen(links, best[0]) - margin:
             best = fresh
     if start.max() and (doublings := math.log2((best[0].max() + 1) / (start.max() + 1))) > 1:
         # One fluke makes noise matter, and many splits follow from it. So many must rest on a clearer first
@@ -84,9 +81,15 @@ def refine(links: Links, states: Array, margin: float, settings: Settings) -> tu
     return states, confidence
 
 
-def paid(table: Signatures, states: Array) -> float:
-    """Return the log probability of the rewards on leaving the cells, given their `states` [cell]."""
-    own = table.views[table.contexts[table.columns]] == REWARD
+def foreseen(links: Links, states: Array) -> float:
+    """Return the log probability of the rewards and the ends of episodes, given the `states` [cell]."""
+    table = sign(links, 0 * states, 1.0)  # With one state to enter, all that is left is whether it ended.
+    return paid(table, states) + paid(table, states, NEXT)
+
+
+def paid(table: Signatures, states: Array, view: int = REWARD) -> float:
+    """Return the log probability of the rewards, or another view, given the cells' `states` [cell]."""
+    own = table.views[table.contexts[table.columns]] == view
     columns, owners = table.columns[own], np.repeat(states, np.diff(table.starts))[own]
     keys, counts = tally(owners * len(table.priors) + columns, table.counts[own])
     owners, columns = np.divmod(keys, len(table.priors))

@@ -46,16 +46,18 @@ class Places:
             concentration=alpha,
             novelty=novelty,
             visits=self.n_trials / (self.places.n_states * self.trials.n_actions),
-            quota=min(self.quota(settings), settings.patience * novelty * math.log(self.n_trials)),
+            quota=min(self.quota(alpha, settings), settings.patience * novelty * math.log(self.n_trials)),
             patience=float(settings.patience ** (alpha * hiding)),
         )
 
-    def quota(self, settings: Settings) -> float:
+    def quota(self, alpha: float, settings: Settings) -> float:
         """Return the most tries of each place and action to make whatever they cost.
 
         All told they grow as the square root of the trials, so only a small world is explored this way.
+        They guard against bad luck, so they fade once the concentration `alpha` shows that there is none.
         """
-        return settings.patience * math.sqrt(self.n_trials) / (self.places.n_states * self.trials.n_actions)
+        each = math.sqrt(self.n_trials) / (self.places.n_states * self.trials.n_actions)
+        return settings.patience * each * min(1.0, settings.stretch * alpha)
 
     def likeness(self, values: Array, discount: float) -> float:
         """Return κ, the variance of returns within places over that among the places of a state.
