@@ -288,7 +288,8 @@ class CoreLearner(Agent):
 
         Its states agree on reward and on where each action leads. With `by_value=n` there are at most n
         states, which agree only on the best action and, roughly, on its value. That suits a task whose core
-        is too large to learn or to read.
+        is too large to learn or to read. Its tables are then estimates, in which each observation borrows
+        trials from others like it, and its `counts` are those of visits to the state.
         """
         trials = self.trials
         structure = self._carried(trials)
@@ -300,10 +301,8 @@ class CoreLearner(Agent):
         if by_value is None or not (checks.whole("by_value", by_value, 1) and len(trials.actions)):
             return report.model(self.settings.negligible)
         # The states were chosen to fit these very trials, so a finite κ is too large.
-        likeness = self.online.prior.likeness
-        return report.by_value(
-            likeness if likeness == np.inf else min(likeness, self.settings.stretch), by_value
-        )
+        kappa = self.online.prior.likeness
+        return report.by_value(kappa if kappa == np.inf else min(kappa, self.settings.stretch), by_value)
 
     def greedy(self) -> Policy:
         """Return a policy that takes the best action of the present model, and does not learn."""

@@ -162,6 +162,8 @@ def chance_of_find(prior: Prior, tries: float) -> float:
     tries, so the more it has, the sooner that chance falls. A slower tail keeps the agent moving while
     nothing pays.
     """
+    if not prior.curiosity:
+        return 0.0
     if tries + 1 <= prior.quota:
         return 1.0
     surprises = tries / prior.novelty * math.log1p(1 / prior.concentration)
