@@ -157,3 +157,9 @@ def test_after_a_switch_it_goes_back_to_a_state_that_first_looked_bad():
     for seed, noise in (10_267, "action"), (10_367, "reward"), (10_469, "reward"):
         _, history = learn(goei.ROMDP(noise, "transition"), 5_700, seed)
         assert history.trials.core[5_000:].value_counts().min() > 15
+
+
+@pytest.mark.parametrize("seed", [1_012, 1_022])
+def test_one_pair_among_thousands_is_not_left_to_chance(seed):
+    env = tasks.Regions("quadrants", inputs=100, seed=seed)
+    assert places(learn(env, 1_500, seed)[0].model()) == env.relevant

@@ -107,7 +107,9 @@ class Scorer:
         better, steady = self.score(kind, proposal) > self.score(kind, self.best) + 1, -np.inf
         if len(old.shares) + len(new.shares) > 2 and better == (len(new.shares) > 1):
             outcomes = self.levels if kind == PAYS else proposal.finest.entered(self.trials)
-            steady = evidence_of(tabulate(self.places(proposal), outcomes))
+            # New rules must also beat the present questions, which they could otherwise drop as too dear.
+            rivals = (proposal, self.best) if len(new.shares) > len(old.shares) else (proposal,)
+            steady = max(evidence_of(tabulate(self.places(own), outcomes)) for own in rivals)
         if (better and new.score > steady) if len(new.shares) > 1 else (better or steady > old.score):
             self.best = proposal
         return self.best is proposal
@@ -130,7 +132,9 @@ class Scorer:
             )
 
         if rules is None:
-            most_sets = self.settings.sample * (self.settings.rounds if self.thorough else 1)
+            # While there is just one state, a set that has not been tried is the best hope.
+            every_set = self.thorough or structure.finest.n_states == 1
+            most_sets = self.settings.sample * (self.settings.rounds if every_set else 1)
             found = {
                 old: searched(old, np.flatnonzero([own is old for own in owners]), most_sets)
                 for old in structure.distinct

@@ -18,7 +18,7 @@ class Settings(NamedTuple):
     arrivals: float = 50.0
     # Features are tried in sets of up to this many, since some tell nothing alone.
     together: int = 3
-    # The most sets of one size that a refit tries, and the most trials on which it screens them.
+    # The sets of one size that a refit usually tries, and the most trials on which it screens them.
     sample: int = 2_048
     # The shortest stretch of trials from which a rule is born. The highest hazard follows from it.
     stretch: int = 12
