@@ -208,12 +208,3 @@ def test_an_observation_that_its_task_overwrites_is_kept_as_it_was():
     agent.observe(seen, 0, 0.0, seen)
     before, seen[:] = copy.deepcopy(agent.trials.rows), 7
     assert (agent.trials.rows == before).all() and (before == 1).all()
-
-
-def test_a_learned_memory_is_not_traded_for_rules_once_the_policy_makes_no_errors():
-    """When every turn is right, two rules explain the early errors more cheaply than the cue does."""
-    agent, _ = learn(tasks.Corridor(10, seed=SEED), 2_200, memory=12)
-    states = agent.summary()["states"]
-    goei.run(agent, tasks.Corridor(10, seed=SEED), 22_000, SEED + 1)
-    agent.refit(thorough=True)
-    assert agent.summary() == {"states": states, "transition_rules": 1, "reward_rules": 1}

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,8 +14,12 @@ from scipy.special import logsumexp
 import goei
 from goei import tasks
 from goei.learner import rules
+from goei.learner.abstraction import unmerged
 from goei.learner.conjugate import tabulate
+from goei.learner.questions import asking
+from goei.learner.scoring import PAYS, Scorer
 from goei.learner.settings import Settings
+from goei.learner.structure import Structure
 
 
 def paths(breaks, hazards, shares):
@@ -130,3 +135,21 @@ def test_pure_noise_earns_no_feature_state_or_rule(pay):
     env = Cues(spaces.MultiDiscrete([2, 3, 5, 2]), lambda seen, action, rng: pay(rng))
     ends = [learn(env, 1_500, seed)[0].summary() for seed in range(SEED, SEED + 4)]
     assert ends == [{"states": 1, "transition_rules": 1, "reward_rules": 1}] * 4
+
+
+def test_states_are_not_traded_for_rules_once_the_policy_makes_no_errors(rng):
+    """Guesses come first and then right answers, so two rules with no states are the cheaper account."""
+    cues, early = rng.integers(300, size=6_001), np.arange(6_000) < 150
+    actions = np.where(early, rng.integers(2, size=6_000), cues[:-1] % 2)
+    trials = shown(zip(cues[:-1], actions, actions == cues[:-1] % 2, cues[1:], strict=True), 300, 2).trials
+    cells = unmerged(asking((0, None)), trials.rows)
+    states = np.zeros(len(cells.keys), int)
+    states[cells.of_rows] = trials.rows[:, 0] % 2
+    one = rules.one_rule(6_000)
+    known = Structure((replace(cells, states=states).over(trials.rows),), one, one, np.zeros(0), asking())
+    scorer = Scorer(trials, known, Settings(), rng)
+    scorer.best = known = scorer.learned(PAYS, scorer.best)
+    blank, chain = unmerged(asking(), trials.rows), one.replacing(np.column_stack([early, ~early]) * 1.0)
+    ruled = scorer.learned(PAYS, replace(known, abstractions=(blank, blank), pays=chain))
+    assert scorer.score(PAYS, ruled) > scorer.score(PAYS, known) + 1
+    assert not scorer.accepted(PAYS, ruled)

@@ -107,9 +107,10 @@ class Scorer:
         better, steady = self.score(kind, proposal) > self.score(kind, self.best) + 1, -np.inf
         if len(old.shares) + len(new.shares) > 2 and better == (len(new.shares) > 1):
             outcomes = self.levels if kind == PAYS else proposal.finest.entered(self.trials)
-            # New rules must also beat the present questions, which they could otherwise drop as too dear.
-            rivals = (proposal, self.best) if len(new.shares) > len(old.shares) else (proposal,)
-            steady = max(evidence_of(tabulate(self.places(own), outcomes)) for own in rivals)
+            steady = evidence_of(tabulate(self.places(proposal), outcomes))
+        if len(new.shares) > len(old.shares):
+            # A new rule must predict better, and not just save the cost of states that the policy relies on.
+            steady = max(steady, old.score)
         if (better and new.score > steady) if len(new.shares) > 1 else (better or steady > old.score):
             self.best = proposal
         return self.best is proposal
