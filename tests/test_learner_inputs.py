@@ -208,3 +208,14 @@ def test_an_observation_that_its_task_overwrites_is_kept_as_it_was():
     agent.observe(seen, 0, 0.0, seen)
     before, seen[:] = copy.deepcopy(agent.trials.rows), 7
     assert (agent.trials.rows == before).all() and (before == 1).all()
+
+
+@pytest.mark.parametrize("by_value", [None, 9])
+def test_where_living_pays_no_plan_counts_on_an_untried_action_to_live_for_ever(by_value):
+    """Each trial pays 1. Action 0 ends one episode in four, and action 1 has never been tried."""
+    agent = goei.CoreLearner(spaces.Discrete(1), spaces.Discrete(2), SEED, discount=0.8)
+    for trial in range(400):
+        agent.observe(0, 0, 1.0, 0, terminated=trial % 4 == 3)
+    model = agent.model(by_value=by_value)
+    assert model.action_values.values == pytest.approx(np.array([[1 / (1 - 0.8 * 0.75), 1]]), abs=1e-3)
+    assert model.terminations.values.tolist() == [[0.25, 1]]

@@ -32,7 +32,8 @@ class Model:
     """A snapshot of an agent's states and of the rules that it takes to be in force.
 
     Each table is an `xarray.DataArray` of observed frequencies, with no prior added. An action that was
-    never tried in a state (see `counts`) is shown as staying there for the lowest reward.
+    never tried in a state (see `counts`) is shown as earning the lowest reward and staying there, or as
+    ending the episode if that would be worse.
     """
 
     observations: Features
@@ -140,8 +141,11 @@ class Model:
     def moves(self) -> Sparse:
         """The nonzero transition probabilities, in row `state * n_actions + action`."""
         untried = np.flatnonzero(self._tries == 0)
-        stays = untried, untried // self.posterior.n_actions, np.ones(len(untried))
-        return Sparse(*map(np.concatenate, zip(_shares(self.posterior.transitions), stays, strict=True)))
+        seen = _shares(self.posterior.transitions)
+        # Where every trial pays, to stay for ever would be the best outcome, and plans would seek it.
+        ending = self.posterior.level_amounts.min() > 0 and (seen.columns >= self.n_states).any()
+        worst = np.where(ending, self.n_states, untried // self.posterior.n_actions)
+        return Sparse(*map(np.concatenate, zip(seen, (untried, worst, np.ones(len(untried))), strict=True)))
 
     @cached_property
     def tried(self) -> Array:

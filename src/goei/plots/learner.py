@@ -115,7 +115,7 @@ def card_game_runs(curves: pd.DataFrame, random_score: float) -> Figure:
             wide = rows.pivot(index="games", columns="seed", values=column)
             axes.plot(wide, markersize=4, **look(name, place))[0].set_label(name)
     left.axhline(random_score, **DASHED)
-    left.set(xlabel="Games", ylabel="Mean reward", ylim=(random_score - 0.05, 0))
+    left.set(xlabel="Games", ylabel="Mean reward", ylim=(None, 0))
     right.set(xlabel="Games", ylabel="States", yscale="log")
     made.legend(*left.get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
     return made
