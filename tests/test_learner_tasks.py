@@ -97,10 +97,11 @@ def test_a_small_sure_reward_does_not_end_the_search_upstream(noise_bits, n_seed
     assert swept({"task": task, "noise_bits": noise_bits}, n_seeds).optimal.min() > 0.8
 
 
-def test_a_lock_is_opened_among_flickering_bits():
+@pytest.mark.parametrize("seed", [SEED, SEED + 16])
+def test_a_lock_is_opened_among_flickering_bits(seed):
     """Random actions would open it once in some 65,000 steps."""
-    env = tasks.Lock(depth=16, bits=100, seed=SEED)
-    agent, history = learn(env, 6_000)
+    env = tasks.Lock(depth=16, bits=100, seed=seed)
+    agent, history = learn(env, 6_000, seed)
     assert late_reward(history) > 0.85 * env.best
     assert set(places(agent.model())) <= set(env.relevant)
 

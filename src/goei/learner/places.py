@@ -57,7 +57,9 @@ class Places:
         They guard against bad luck, so they fade once the concentration `alpha` shows that there is none.
         """
         each = math.sqrt(self.n_trials) / (self.places.n_states * self.trials.n_actions)
-        return settings.patience * each * min(1.0, settings.stretch * alpha)
+        # With one state, the tries also serve to find features, however sure their results.
+        luck = min(1.0, settings.stretch * alpha) if self.states.n_states > 1 else 1.0
+        return settings.patience * each * luck
 
     def likeness(self, values: Array, discount: float) -> float:
         """Return κ, the variance of returns within places over that among the places of a state.

@@ -62,10 +62,18 @@ class Report:
 
         own = self.structure.abstractions[self.rules[1]]
         places = unmerged(self.structure.places_of(own), self.trials.rows)
-        finest = PlaceModel(places, own, self.trials.part(np.multiply(*self.weights) > 0.5), likeness)
+        finest = PlaceModel(places, own, self._as_if(own), likeness)
         groups = finest.condensed(places.allowed(self.trials, self.masks), self.discount, most_states)
         transitions, sums = finest.among(groups.states)
         return self._of(groups, transitions, np.bincount(transitions.rows, transitions.values), sums)
+
+    def _as_if(self, own: Abstraction) -> Trials:
+        """Return the transition rule's trials, paid by the reward rule, which may not have held then."""
+        trials, (moves, pays) = self.trials, self.weights
+        payers = own.entered(trials) if own.on_entry else own.pairs(trials)
+        paid, sums = (np.bincount(payers, weights)[payers] for weights in (pays, pays * trials.rewards))
+        rewards = np.where(pays > 0.5, trials.rewards, sums / paid.clip(1e-300))
+        return trials._replace(rewards=rewards).part((moves > 0.5) & (paid > 0.5))
 
     def _of(self, own: Abstraction, transitions: Sparse, paid: Array, sums: Array) -> Model:
         """Return the model of some states. paid, sums: [state × action], the rewards' number and sum."""
