@@ -88,6 +88,13 @@ def unmerged(questions: Questions, rows: Array) -> Abstraction:
     return Abstraction(questions, keys, np.arange(len(keys)), np.ones(len(keys)), cells)
 
 
+def merged(cells: Abstraction, groups: Array) -> Abstraction:
+    """Return `unmerged` cells with `groups` [cell] for states, numbered from the most visited."""
+    visits = np.bincount(groups, np.bincount(cells.of_rows))
+    states = np.argsort(-visits, kind="stable").argsort()[groups]
+    return replace(cells, states=states, of_rows=states[cells.of_rows])
+
+
 @dataclass(frozen=True)
 class Abstractor:
     """The search for an abstraction, among `trials` whose rewards have the `levels` [trial]."""
@@ -132,9 +139,7 @@ class Abstractor:
         # Questions that were picked from many have had more chances of a fluke.
         margin = self.margin + math.log(len(self.candidates.features)) / 2
         states, confidence = find_states(links, number(guess)[0], margin, self.settings)
-        visits = np.bincount(states, np.bincount(cells.of_rows))
-        states = np.argsort(-visits, kind="stable").argsort()[states]
-        return Abstraction(questions, cells.keys, states, confidence, states[cells.of_rows])
+        return replace(merged(cells, states), confidence=confidence)
 
     def paid(self, found: Abstraction, pays: Weighted) -> Abstraction:
         """Take reward as paid on entry if the state entered adds to the rest, and needs none of it."""

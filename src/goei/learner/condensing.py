@@ -4,13 +4,11 @@ That is the a*-irrelevance of Li, Walsh and Littman (2006), made approximate. It
 so it can be far coarser than the core.
 """
 
-from dataclasses import replace
-
 import numpy as np
 from scipy import sparse
 
 from goei.compiled import Array
-from goei.learner.abstraction import Abstraction
+from goei.learner.abstraction import Abstraction, merged
 from goei.learner.experience import Trials
 from goei.planning.bellman import Sparse
 
@@ -65,9 +63,7 @@ class PlaceModel:
                 f"allowed actions differ, not {most_states}"
             )
         visits, values = np.bincount(self.places.of_rows), np.nan_to_num(action_values.max(axis=1), neginf=0)
-        groups = ward(kinds, values, visits, most_states)
-        groups = np.argsort(-np.bincount(groups, visits), kind="stable").argsort()[groups]
-        return replace(self.places, states=groups, of_rows=groups[self.places.of_rows])
+        return merged(self.places, ward(kinds, values, visits, most_states))
 
     def among(self, groups: Array) -> tuple[Sparse, Array]:
         """Return the transitions of `groups` [place], and the summed rewards [group × action].

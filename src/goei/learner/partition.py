@@ -22,7 +22,8 @@ def find_states(links: Links, start: Array, margin: float, settings: Settings) -
     if best[0].max() > start.max() > 0:
         fresh = refine(links, 0 * start, margin, settings)
         # A start from nothing can also miss what was known, so it has to predict rewards and ends as well.
-        if fresh[0].max() < best[0].max() and foreseen(links, fresh[0]) > foreseen(links, best[0]) - margin:
+        table = sign(links, 0 * start, 1.0)  # With one state to enter, all that is left is whether it ended.
+        if fresh[0].max() < best[0].max() and foreseen(table, fresh[0]) > foreseen(table, best[0]) - margin:
             best = fresh
     if start.max() and (doublings := math.log2((best[0].max() + 1) / (start.max() + 1))) > 1:
         # One fluke makes noise matter, and many splits follow from it. So many must rest on a clearer first
@@ -81,9 +82,8 @@ def refine(links: Links, states: Array, margin: float, settings: Settings) -> tu
     return states, confidence
 
 
-def foreseen(links: Links, states: Array) -> float:
-    """Return the log probability of the rewards and the ends of episodes, given the `states` [cell]."""
-    table = sign(links, 0 * states, 1.0)  # With one state to enter, all that is left is whether it ended.
+def foreseen(table: Signatures, states: Array) -> float:
+    """Return the log probability of the rewards and of what is entered, given the `states` [cell]."""
     return paid(table, states) + paid(table, states, NEXT)
 
 
