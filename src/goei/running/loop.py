@@ -5,10 +5,10 @@ import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from goei._support.compiled import Array, Box, Generator, boxed, kernel
+from goei._support.compiled import Array, Box, boxed, kernel
 from goei._support.interrupts import uninterrupted
 from goei.interface import Agent, Played
-from goei.tasks.romdp import CORE, ROMDP, World, advance
+from goei.tasks.romdp import CORE, ROMDP, advance
 
 
 class Trace(NamedTuple):
@@ -26,13 +26,14 @@ class Trace(NamedTuple):
 
 
 @functools.cache
-def _loop_for(kernels: Any) -> Callable[..., int]:
-    """Return the loop for an agent, given the module that has its `kernels`."""
+def _loop_for(kind: type) -> Callable[..., int]:
+    """Return the loop for an agent, given the `kind` of its tuple of arrays, whose module has its kernels."""
+    kernels: Any = inspect.getmodule(kind)
 
     @kernel
-    def loop(box: Box, world: World, rng: Generator, trace: Trace, start: int, stop: int) -> int:
+    def loop(box: Box, stage: Box, start: int, stop: int) -> int:
         """Alternate the agent's kernels with the task's until `stop` or a pause; return the next trial."""
-        arrays = box.content
+        arrays, (world, rng, trace) = box.content, stage.content
         row, next_row, chances = trace.rows[0], trace.rows[1], trace.chances
         for feature in range(len(row)):
             row[feature] = trace.observations[start, feature]
@@ -52,17 +53,25 @@ def _loop_for(kernels: Any) -> Callable[..., int]:
     return loop
 
 
-def play(agent: Agent, env: ROMDP, trace: Trace, start: int, stop: int) -> None:
-    """Play the trials from `start` to `stop`, and write them in `trace`."""
-    trial = start
+class Player:
+    """Plays a ROMDP that has just been reset, and writes the trials in `trace`. Use it `uninterrupted`."""
 
-    def until_a_pause(arrays: tuple, box: Box | None = None) -> Played:
-        nonlocal trial
-        loop, first = _loop_for(inspect.getmodule(type(arrays))), trial
-        trial = loop(box or boxed(arrays), env.world, env.np_random, trace, first, stop)
-        played = slice(first, trial)
-        return Played(trace.observations[first : trial + 1], trace.actions[played], trace.rewards[played])
+    def __init__(self, env: ROMDP, trace: Trace) -> None:
+        self.trace, self.amounts, self.trial, self.stop = trace, env.world.amounts, 0, 0
+        # Passing these anew at every pause would take as long as some hundreds of trials.
+        self.stage = boxed((env.world, env.np_random, trace))
 
-    while trial < stop:
-        with uninterrupted:
-            agent.play(until_a_pause, env.world.amounts)
+    def play(self, agent: Agent, stop: int) -> None:
+        """Play on to the trial `stop`."""
+        self.stop = stop
+        while self.trial < stop:
+            agent.play(self._until_a_pause, self.amounts)
+            uninterrupted.safe_point()
+
+    def _until_a_pause(self, arrays: Any, box: Box | None = None) -> Played:
+        trace, first = self.trace, self.trial
+        kind: type = type(arrays)
+        last = self.trial = _loop_for(kind)(box or boxed(arrays), self.stage, first, self.stop)
+        return Played(
+            trace.observations[first : last + 1], trace.actions[first:last], trace.rewards[first:last]
+        )

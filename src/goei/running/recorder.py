@@ -3,6 +3,7 @@
 import copy
 import inspect
 import math
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,13 @@ from gymnasium import spaces
 from goei._support import checks
 from goei._support.compiled import Array
 from goei._support.index import number
+from goei._support.interrupts import uninterrupted
 from goei._support.masks import mask_reader
 from goei._support.spaces import Features
 from goei.interface import Agent
 from goei.metrics import conditional_entropy, regrets
 from goei.running.history import History
-from goei.running.loop import Trace, play
+from goei.running.loop import Player, Trace
 from goei.tasks.romdp import ROMDP
 
 MOST_VALUES = 2_000_000_000
@@ -139,20 +141,28 @@ class Recorder:
         observation, self.info = env.reset(seed=seed, **options)
         self.observation, trace.observations[0] = _copied(observation), self.observations.row(observation)
         self.begun = True
-        ours, windows, trial = isinstance(agent, Agent), [], 0
-        while trial < self.trials and self.episodes_left:
-            start, stop = trial, min(trial + every, self.trials)
-            if self.compiled:
-                play(agent, env, trace, start, stop)
-                trial = stop
-            else:
-                trial = self._step(start, stop)
-            window: dict[str, Any] = {"trial": trial, **(agent.summary() if ours else {})}
-            if ours and self.in_step:
-                rows, cores = trace.observations[start:trial], trace.cores[start:trial]
-                window |= _judge(agent.beliefs(rows), rows, cores, self.task.task.n_cores)
-            windows.append(window)
-        return self._history({name: np.array([own[name] for own in windows]) for name in window}, discount)
+        windows, trial = [], 0
+        with uninterrupted if self.compiled else nullcontext():
+            player = Player(env, trace) if self.compiled else None
+            while trial < self.trials and self.episodes_left:
+                start, trial = trial, min(trial + every, self.trials)
+                if player:
+                    player.play(agent, trial)
+                else:
+                    trial = self._step(start, trial)
+                windows.append(self._window(start, trial))
+        by_window = {name: np.array([own[name] for own in windows]) for name in windows[-1]}
+        return self._history(by_window, discount)
+
+    def _window(self, start: int, stop: int) -> dict[str, Any]:
+        """Return what the agent holds, and its states' scores on the trials from `start` to `stop`."""
+        window: dict[str, Any] = {"trial": stop}
+        if isinstance(self.agent, Agent):
+            window |= self.agent.summary()
+            if self.in_step:
+                rows, cores = self.trace.observations[start:stop], self.trace.cores[start:stop]
+                window |= _judge(self.agent.beliefs(rows), rows, cores, self.task.task.n_cores)
+        return window
 
     def _step(self, start: int, stop: int) -> int:
         """Play the trials from `start` to at most `stop` through the public methods; return the next one."""
