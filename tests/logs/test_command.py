@@ -1,5 +1,6 @@
 import csv
 import io
+import sys
 
 import numpy as np
 import pytest
@@ -132,3 +133,9 @@ def test_a_terminal_that_cannot_show_a_label_still_gets_the_summary(tmp_path, mo
     assert main(["fit", str(tmp_path / "log.csv"), *options]) == 0
     terminal.seek(0)
     assert r"cue = caf\xe9" in terminal.read()
+
+
+def test_a_fit_and_its_report_need_none_of_the_slow_libraries(tmp_path, monkeypatch):
+    for name in "xarray", "matplotlib", "scipy.stats", "scipy.optimize":
+        monkeypatch.setitem(sys.modules, name, None)  # Importing it then fails.
+    assert fit_text(tmp_path, CLEAN) == 0

@@ -67,8 +67,8 @@ def rule_tables(fitted: FittedModel) -> dict[str, pd.DataFrame]:
         paid = {
             "state": state,
             "action": actions[action],
-            "reward": regime.rewards.values[state, action],
-            "value": regime.action_values.values[state, action],
+            "reward": regime.plain_rewards[state, action],
+            "value": regime.plain_action_values[state, action],
             "description": np.fromiter(map(regime.describe, range(regime.n_states)), object)[state],
         }
         pairs.append(pd.DataFrame(rules | paid))

@@ -101,7 +101,7 @@ class Model:
     @property
     def counts(self) -> "DataArray":
         """The number of trials behind each row of `transitions`, [state, action]."""
-        return self._table(self._tries.reshape(self.n_states, -1), "state", "action")
+        return self._table(self.plain_counts, "state", "action")
 
     @property
     def transitions(self) -> "DataArray":
@@ -114,15 +114,12 @@ class Model:
     @property
     def terminations(self) -> "DataArray":
         """The probability that the episode ends, [state, action]."""
-        rows, columns, values = self.moves
-        table = np.bincount(rows, values * (columns >= self.n_states), len(self._tries))
-        return self._table(table.reshape(self.n_states, -1), "state", "action")
+        return self._table(self.plain_terminations, "state", "action")
 
     @property
     def rewards(self) -> "DataArray":
         """The mean reward that each action has earned, [state, action]."""
-        means = self._rewards if self.mean_rewards is None else self.mean_rewards
-        return self._table(np.where(np.isnan(means), self._rewards, means), "state", "action")
+        return self._table(self.plain_rewards, "state", "action")
 
     @property
     def action_values(self) -> "DataArray":
@@ -131,7 +128,7 @@ class Model:
         It is NaN for an action that was never allowed in the state. `GOEI` and `CEI` plan as if reward
         depended only on the state entered, so their values miss any other difference that `rewards` shows.
         """
-        return self._table(np.where(self.allowed, self._action_values, np.nan), "state", "action")
+        return self._table(self.plain_action_values, "state", "action")
 
     def plot(self) -> "Figure":
         """Draw the state diagram."""
@@ -141,6 +138,27 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<Model: {self.n_states} states, {self.posterior.n_actions} actions>"
+
+    # The same tables without labels, for the commands: importing xarray would add a fifth to their time.
+
+    @property
+    def plain_counts(self) -> Array:
+        return self._tries.reshape(self.n_states, -1)
+
+    @property
+    def plain_terminations(self) -> Array:
+        rows, columns, values = self.moves
+        table = np.bincount(rows, values * (columns >= self.n_states), len(self._tries))
+        return table.reshape(self.n_states, -1)
+
+    @property
+    def plain_rewards(self) -> Array:
+        means = self._rewards if self.mean_rewards is None else self.mean_rewards
+        return np.where(np.isnan(means), self._rewards, means)
+
+    @property
+    def plain_action_values(self) -> Array:
+        return np.where(self.allowed, self._action_values, np.nan)
 
     @cached_property
     def moves(self) -> Sparse:

@@ -69,7 +69,7 @@ def _moves(
     rule: Rule, states: list[int], coloured: list[int]
 ) -> tuple[list[tuple[int, int, int, float]], bool]:
     """Return each move to draw as start, action, end and chance, and whether some were left out for room."""
-    chances, tries = moves_among(rule.model, states), (rule.model.counts.values * rule.tried)[states]
+    chances, tries = moves_among(rule.model, states), (rule.model.plain_counts * rule.tried)[states]
     counts = chances * tries[..., None]
     if not _depends(counts.reshape(-1, len(states) + 1)):
         return [], False
@@ -125,7 +125,7 @@ def diagrams(rules: list[Rule], coloured: list[int]) -> tuple[list[Diagram], flo
     """Return each rule's diagram, all on one layout, and half their height. Arrows are for the `coloured`."""
     places = _layout(rules)
     moves = [_moves(rule, _drawn(rule), coloured) for rule in rules]
-    ends = any(rule.model.terminations.values.any() for rule in rules)
+    ends = any(rule.model.plain_terminations.any() for rule in rules)
     size, room = max(places.values()) + 1 + ends, 30 if any(own for own, _ in moves) else 4
     radius = min(LARGEST, 0.42 * 2 * np.pi * (REACH - room) / (size + 2.7))
     spread = min(REACH - room - radius, (room + 2.4 * radius) * size / 4.5) * (size > 1)

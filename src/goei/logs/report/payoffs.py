@@ -89,7 +89,7 @@ def _later(model: Model, values: Array) -> Array:
     worth = np.append(np.nan_to_num(np.fmax.reduce(values, axis=1)), 0)[columns.clip(max=model.n_states)]
     means = np.bincount(rows, chances * worth, values.size)
     variances = np.bincount(rows, chances * (worth - means[rows]) ** 2, values.size)
-    counts = model.counts.values.ravel()
+    counts = model.plain_counts.ravel()
     # Where a move was never seen, all that is known is that it leads to some state.
     errors = _standard_errors(counts * variances, counts, np.ptp(worth) ** 2)
     return model.discount * errors.reshape(values.shape)
@@ -130,7 +130,7 @@ def _rule(fitted: FittedModel, pair: tuple[int, int], inside: Array, states: Arr
 
     known = model.tried & model.allowed & (trials > 0) & (offered > 0)
     rewards, values = (
-        np.where(known, table.values, np.nan) for table in (model.rewards, model.action_values)
+        np.where(known, table, np.nan) for table in (model.plain_rewards, model.plain_action_values)
     )
     later = _later(model, values)
     # Rounding aside, the values of a single state with no ending differ only by their rewards.
@@ -164,7 +164,11 @@ def rules_of(fitted: FittedModel) -> tuple[list[Rule], Array]:
     rules = [_rule(fitted, pair, places == place, states) for place, pair in enumerate(pairs)]
     numbers, by_reward = np.unique(fitted.rules[1], return_inverse=True)
     groups = [tuple(rule for rule in rules if rule.pair[1] == number) for number in numbers]
-    alike = all(np.allclose(own.model.rewards, group[0].model.rewards) for group in groups for own in group)
+    alike = all(
+        np.allclose(own.model.plain_rewards, group[0].model.plain_rewards)
+        for group in groups
+        for own in group
+    )
     if not 1 < len(groups) < len(rules) or not alike or any(rule.steers for rule in rules):
         return rules, places
     # The transition rules have no bearing on what to do, so each reward rule is told once for all of them.
