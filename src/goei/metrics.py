@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import stdtrit
 
 from goei._support.compiled import Array, kernel
 
@@ -67,11 +68,11 @@ class Interval(NamedTuple):
 
 def interval(values: ArrayLike) -> Interval:
     """Return the mean of independent runs, with Wilson's interval if they are booleans, else Student's."""
-    from scipy import stats  # Slow to import, and a single run does not need it.
-
     array = np.asarray(values)
-    mean = float(array.mean())
+    n, mean = len(array), float(array.mean())
     if array.dtype == bool:
-        return Interval(mean, *stats.binomtest(int(array.sum()), len(array)).proportion_ci(method="wilson"))
-    half = float(stats.t.ppf(0.975, len(array) - 1) * stats.sem(array)) if len(array) > 1 else math.nan
+        from scipy.stats import binomtest  # Slow to import, and most callers do not need it.
+
+        return Interval(mean, *binomtest(int(array.sum()), n).proportion_ci(method="wilson"))
+    half = float(stdtrit(n - 1, 0.975) * array.std(ddof=1) / math.sqrt(n)) if n > 1 else math.nan
     return Interval(mean, mean - half, mean + half)

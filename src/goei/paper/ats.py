@@ -1,8 +1,10 @@
 """Action-value Thompson sampling (ATS, §3.4): draw rules from the posterior, then act as if they held."""
 
+from functools import lru_cache
+
 import numpy as np
 
-from goei._support.compiled import Array, Generator, kernel, lean
+from goei._support.compiled import Array, Box, Generator, boxed, kernel, lean
 from goei._support.interrupts import uninterrupted
 from goei.planning.bellman import Sparse, solve_bellman, sparse
 from goei.planning.choosing import best_action, bisect
@@ -79,12 +81,12 @@ def draw_dirichlet(counts: Sparse, n_rows: int, prior: Array, rng: Generator) ->
 
 
 @kernel
-def _fill_pool(pool: Array, posterior: Posterior, discount: float, values: Array, rng: Generator) -> None:
+def _fill_pool(pool: Array, posterior: Posterior, discount: float, values: Array, stream: Box) -> None:
     """Draw a transition rule and a reward rule for each place in `pool`, and solve for their action values.
 
     values: [state + 1], the state values of the previous draw, which are a good start for the next.
     """
-    n_draws, n_states, n_actions = pool.shape
+    (n_draws, n_states, n_actions), rng = pool.shape, stream.content
     n_pairs = n_states * n_actions
     n_sources = n_states if posterior.on_entry else n_pairs
     means, entered = np.empty(n_pairs), np.empty(n_pairs)
@@ -99,11 +101,15 @@ def _fill_pool(pool: Array, posterior: Posterior, discount: float, values: Array
                 pool[draw, state, action] = drawn[state, action]
 
 
+# Passing a generator to a kernel takes as long as ten draws do, so the latest is kept in a box.
+_stream_of = lru_cache(maxsize=1)(boxed)
+
+
 @uninterrupted
 def draw_pool(posterior: Posterior, discount: float, size: int, rng: Generator) -> Array:
     """Return the action values [draw, state, action] of `size` independent draws."""
     pool = np.empty((size, posterior.n_states, posterior.n_actions))
-    _fill_pool(pool, posterior, discount, np.zeros(posterior.n_states + 1), rng)
+    _fill_pool(pool, posterior, discount, np.zeros(posterior.n_states + 1), _stream_of(rng))
     return pool
 
 

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import io
+import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
@@ -228,6 +229,8 @@ def sweep(
 
     labels = pd.DataFrame([{"agent": name, **job.condition} for name, job in zip(names, work, strict=True)])
     labels["seed"] = [job.seed for job in work]
-    windows = pd.concat([pd.DataFrame(results[place]) for place in range(len(work))], ignore_index=True)
+    # A table for each run would be slow to make, so join the runs that have the same columns first.
+    alike = itertools.groupby((results[place] for place in range(len(work))), lambda result: result.dtype)
+    windows = pd.concat([pd.DataFrame(np.concatenate(list(own))) for _, own in alike], ignore_index=True)
     repeated = labels.loc[labels.index.repeat(len(windows) // len(work))].reset_index(drop=True)
     return pd.concat([repeated, windows], axis=1)
