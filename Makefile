@@ -1,27 +1,29 @@
 PYTHON ?= python3
 # In a conda environment that has everything, run `make book BIN=$CONDA_PREFIX/bin` to skip .venv.
 BIN ?= $(CURDIR)/.venv/bin
-READY = $(if $(findstring .venv,$(BIN)),.venv/ready)
+OURS = $(findstring .venv,$(BIN))
+READY = $(if $(OURS),.venv/ready)
+INSTALL = .venv/bin/pip install --quiet --constraint constraints.txt
 # Notebooks run in whichever Python comes first on the path.
 export PATH := $(BIN):$(PATH)
-# Whole files go to a few processes. Kept in order, they seldom need the same kernel compiled at once.
-WORKERS ?= auto
-PYTEST = OMP_NUM_THREADS=1 "$(BIN)/pytest" -q -n $(WORKERS) --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
+# Each half of the tests has half of the cores. More processes would only compile the same kernels at once.
+WORKERS ?= $(shell "$(BIN)/python" -c 'import joblib; print(max(joblib.cpu_count() // 2, 1))')
+PYTEST = OMP_NUM_THREADS=1 LOKY_MAX_CPU_COUNT=1 "$(BIN)/pytest" -q -n $(WORKERS) --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
 
 .PHONY: book test test-package test-chapters lint browser outputs sabotage bench scoreboard targets
 
-book: $(READY) ## Run every chapter, and build the site in _build/html.
+book: $(if $(OURS),.venv/for-book) ## Run every chapter, and build the site in _build/html.
 	"$(BIN)/jupyter-book" build . --all --warningiserror --keep-going
 
 # The two halves compile different code, so they lose nothing by running side by side.
-test: $(READY)
+test: $(if $(OURS),.venv/for-tests)
 	$(MAKE) --jobs=2 --keep-going test-package test-chapters
 
-test-package: $(READY) ## Test the package, with every array index checked.
+test-package: $(if $(OURS),.venv/for-tests) ## Test the package, with every array index checked.
 	NUMBA_BOUNDSCHECK=1 $(PACKAGE_ENV) $(PYTEST) tests
 
-test-chapters: $(READY) ## Run every chapter, and compare its output with what is stored.
-	LOKY_MAX_CPU_COUNT=1 $(PYTEST) --nbval --nbval-current-env book
+test-chapters: $(if $(OURS),.venv/for-tests) ## Run every chapter, and compare its output with what is stored.
+	$(PYTEST) --nbval --nbval-current-env book
 
 lint: $(READY)
 	"$(BIN)/ruff" check .
@@ -47,13 +49,26 @@ targets: .venv/peers ## Measure CoreLearner and fit on what is too slow for the 
 	.venv/bin/python benchmarks/targets.py
 	.venv/bin/python benchmarks/logs.py
 
-.venv/ready: pyproject.toml constraints.txt
+.venv/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "goei needs Python 3.11 or later")'
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet --constraint constraints.txt --editable ".[book,test,cluster]"
+
+# A first wait is shorter if it installs only what it needs, and compiles to bytecode only what it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
+.venv/for-book: pyproject.toml constraints.txt | .venv/pyvenv.cfg
+	$(INSTALL) --no-compile --editable ".[book]"
 	touch $@
 
+.venv/for-tests: pyproject.toml constraints.txt | .venv/pyvenv.cfg
+	$(INSTALL) --no-compile --editable ".[test,cluster]"
+	touch $@
+
+.venv/ready: pyproject.toml constraints.txt | .venv/pyvenv.cfg
+	$(INSTALL) --editable ".[book,test,cluster,dev]"
+	touch $@ .venv/for-book .venv/for-tests
+
 .venv/peers: .venv/ready
-	.venv/bin/pip install --quiet --constraint constraints.txt --editable ".[bench]"
-	.venv/bin/pip install --quiet --no-deps statisticalrl-learners==2.2507
+	$(INSTALL) --editable ".[bench]"
+	$(INSTALL) --no-deps statisticalrl-learners==2.2507
 	touch $@

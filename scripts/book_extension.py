@@ -3,6 +3,7 @@
 import os
 import re
 from html import escape
+from multiprocessing import Semaphore
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -10,12 +11,15 @@ from docutils import nodes
 from joblib import cpu_count
 from sphinx import addnodes
 from sphinx.transforms import SphinxTransform
+from sphinx.util.parallel import parallel_available
 
 import goei
 from goei.teaching.folds import TITLES
 
 PAPER = "https://arxiv.org/abs/2305.04432"
 EQUATION = "Eq. ", "Eq.", "Eq ", "Eq", "Equation "
+# The chapters that take longest. While the first runs, the next compile the learner, once.
+LONGEST = "experiments", "logs", "beyond", "features", "left-open", "forgetting"
 SOURCE = (
     "CITATION.cff",
     "LICENSE",
@@ -160,9 +164,24 @@ def pack_source(app, error):
                     archive.write(root / path, "goei" / path)
 
 
+def longest_first(app, env, pages):
+    """Order the pages so that no core is left with a long chapter at the end."""
+    rank = {f"book/{name}": place for place, name in enumerate(LONGEST)}
+    pages.sort(key=lambda page: rank.get(page, len(rank)))
+
+
 def run_side_by_side(app):
-    """Read, and so run, several chapters at once. Jupyter Book has no option for it."""
-    app.parallel = min(cpu_count(), 4)
+    """Read, and so run, a chapter on each of a few cores. Jupyter Book has no option for it."""
+    cores = cpu_count()
+    if cores == 1 or not parallel_available:
+        return
+    # Sphinx would deal the pages out in fixed batches. So give each a process, which waits for a free core.
+    app.parallel, free = len(list(Path(app.srcdir, "book").iterdir())), Semaphore(min(cores, 4))
+    app.connect("source-read", lambda *_: free.acquire())
+    app.connect("doctree-read", lambda *_: free.release())
+    app.connect("env-updated", lambda *_: setattr(app, "parallel", min(cores, 4)))
+    # A sweep's workers would each import and compile for themselves, which pays only if cores are to spare.
+    os.environ["LOKY_MAX_CPU_COUNT"] = str(cores // 2)
     # Those for numbering, MathJax and LaTeX do not say if they mind, and Sphinx would then use one process.
     for extension in app.extensions.values():
         if extension.parallel_read_safe is None:
@@ -171,6 +190,7 @@ def run_side_by_side(app):
 
 def setup(app):
     app.connect("builder-inited", run_side_by_side)
+    app.connect("env-before-read-docs", longest_first)
     app.connect("html-page-context", add_links)
     app.connect("html-page-context", drop_thebe)
     app.connect("build-finished", pack_source)
