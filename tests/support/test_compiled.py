@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import goei
 
 HEAD = "import numpy as np\nfrom goei._support.compiled import kernel\n"
@@ -97,15 +99,6 @@ with announcing(), announcing(): env = goei.ROMDP(); env.reset(); env.step(0)"""
     assert python(code, tmp_path) == ""
 
 
-def test_another_processor_gives_the_same_bits_from_fresh_and_from_cached_code(tmp_path):
-    code = """import goei
-env = goei.ROMDP("self")
-history = goei.run(goei.GOEI(env.observation_space, env.action_space, seed=0), env, 1_000, seed=0)
-print(history.by_window["information_loss"].tolist(), history.regret)"""
-    fresh, cached = (python(code, tmp_path, NUMBA_CPU_NAME="generic") for _ in range(2))
-    assert fresh == cached
-
-
 def test_a_users_own_compiled_code_keeps_numbas_usual_folder(tmp_path):
     (tmp_path / "theirs.py").write_text("import goei, numba\n@numba.njit(cache=True)\ndef one(): return 1")
     assert python("import theirs; print(theirs.one())", tmp_path, NUMBA_CACHE_DIR="") == "1"
@@ -120,10 +113,12 @@ pressed, stops = set(), 0
 class Press(event.Listener):
     def on_start(self, started):
         kernel = started.data["dispatcher"]
-        if kernel.__module__.startswith("goei.") and kernel not in pressed:
+        if str(kernel.__module__).startswith("goei.") and kernel not in pressed:
             pressed.add(kernel)
             signal.raise_signal(signal.SIGINT)
     def on_end(self, ended): pass
+
+listener = Press()
 
 def play(press):
     global stops
@@ -137,12 +132,32 @@ def play(press):
         except KeyboardInterrupt:
             stops += 1
         if press and len(actions) == 1:
-            event.register("numba:compile", Press())
+            event.register("numba:compile", listener)
     return actions, agent.visits.tolist(), agent.transitions.counts.sum()
 
 print(play(True) == play(False), stops == len(pressed) > 5)
+event.unregister("numba:compile", listener)
 """
+RUN = """import goei
+env = goei.ROMDP("self")
+history = goei.run(goei.GOEI(env.observation_space, env.action_space, seed=0), env, 1_000, seed=0)
+print(history.by_window["information_loss"].tolist(), history.regret)
+"""
+# Unchecked, as users have it: the compiler is then freer to rearrange a sum.
+ELSEWHERE = {"NUMBA_CPU_NAME": "generic", "NUMBA_BOUNDSCHECK": "0"}
 
 
-def test_ctrl_c_stops_each_compilation_of_a_first_update_and_the_agent_carries_on(tmp_path):
-    assert python(PRESSING, tmp_path) == "True True"
+@pytest.fixture(scope="module")
+def first_process(tmp_path_factory):
+    """The folder and the two lines of a process that compiles GOEI, which is too slow to do twice."""
+    folder = tmp_path_factory.mktemp("first")
+    return folder, *python(PRESSING + RUN, folder, **ELSEWHERE).split("\n")
+
+
+def test_ctrl_c_stops_each_compilation_of_a_first_update_and_the_agent_carries_on(first_process):
+    assert first_process[1] == "True True"
+
+
+def test_another_processor_gives_the_same_bits_from_fresh_and_from_cached_code(first_process):
+    folder, _, fresh = first_process
+    assert python(RUN, folder, **ELSEWHERE) == fresh

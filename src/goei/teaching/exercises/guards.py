@@ -47,6 +47,7 @@ class Watch:
 
     def __call__(self, *arguments: Any) -> Any:
         self.deadline, tracer = time.thread_time() + self.seconds, sys.gettrace()
+        self.soonest = time.monotonic() + self.seconds  # The wall's clock is far quicker to read.
         sys.settrace(self._trace)
         try:
             result = self.function(*arguments)
@@ -61,7 +62,7 @@ class Watch:
             return None
         if event == "line":
             self.code, self.number = frame.f_code, frame.f_lineno
-            if time.thread_time() > self.deadline:
+            if time.monotonic() > self.soonest and time.thread_time() > self.deadline:
                 raise Mistake(f"It is still running after {self.seconds:g} s. Can its loop ever end?")
         return self._trace
 
