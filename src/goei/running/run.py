@@ -1,11 +1,15 @@
 """Training an agent in an environment, and scoring what it has learned."""
 
+import functools
 import math
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
 from goei._support import checks
 from goei.interface import Agent
+from goei.model import Model
 from goei.running.history import History
 from goei.running.recorder import Recorder, features_of, most_trials
 from goei.tasks.romdp import ROMDP
@@ -62,6 +66,25 @@ class _BestAction:
         pass
 
 
+class _KnownBest(_BestAction):
+    """The same for a `Model`, whose answer never changes, so that it is asked once about each number."""
+
+    def __init__(self, model: Model) -> None:
+        self.ask, self.recall = model.action_for, functools.cache(model.action_for)
+
+    def act(self, observation: Any, action_mask: Any = None) -> Any:
+        if action_mask is None and isinstance(observation, int | np.integer):
+            return self.recall(observation)
+        return self.ask(observation, action_mask)
+
+
+def _greedy(agent: Any) -> Any:
+    if hasattr(agent, "greedy"):
+        return agent.greedy()
+    model = agent.model()
+    return _KnownBest(model) if isinstance(model, Model) else _BestAction(model)
+
+
 def _on_its_own_shuffle(recorder: Recorder, agent: Any, every: int, seed: int | None) -> History:
     """Play a ROMDP as the agent learned it, and then give it back any shuffle that it had."""
     task, before = recorder.task, recorder.task.get_shuffle()
@@ -114,8 +137,7 @@ def evaluate(
     wanted = math.inf if episodes is None else checks.whole("episodes", episodes, 1)
     if trials is None:
         trials = min(10_000 if episodes is None else 1_000_000, most_trials(features[0]))
-    policy = agent.greedy() if hasattr(agent, "greedy") else _BestAction(agent.model())
-    recorder = Recorder(policy, env, features, trials, wanted)
+    recorder = Recorder(_greedy(agent), env, features, trials, wanted)
     if recorder.task is None:
         history = recorder.record(every, _discount(agent), seed)
     else:
