@@ -11,7 +11,10 @@ import tempfile
 import time
 import tracemalloc
 from contextlib import suppress
+from copy import deepcopy
+from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import gymnasium
@@ -22,15 +25,18 @@ from outside import aliased
 from scoring import FIRST_SEED as SEED
 
 import goei
-from goei import tasks
+from goei import plots, tasks
+from goei.agents.baselines import Greedy, QLearning, RawSampling
+from goei.agents.rmax import RMax
 from goei.logs.simulated import simulate
-from goei.logs.write import write_results
+from goei.logs.write import write_choices, write_results
 from goei.paper.reproduction.experiment import CONDITIONS
 from goei.teaching import markdown
 
 ROOT = Path(__file__).parents[1]
 TRIALS = 20_000
 COSTS = "Seconds", "CPU seconds", "Peak MB"
+TABLES = "trials", "windows", "episodes"
 
 
 def whole_runs(agent_class, trials=TRIALS, **task):
@@ -177,6 +183,74 @@ def calls(folder):
     return pd.DataFrame({"CPU time": rows})
 
 
+def agent_calls(folder, trials, seeds):
+    """Yield the name and the work of each call on agents and tasks. Later ones use what earlier ones made."""
+    env, agents = goei.ROMDP("action", "reward"), {}
+
+    def train(kind):
+        agents[kind] = trained(env, trials, kind)
+
+    for kind in goei.GOEI, goei.CEI, goei.CoreLearner, QLearning, RawSampling, Greedy, RMax:
+        yield f"`run`, `{kind.__name__}`", partial(train, kind)
+    for kind in goei.GOEI, goei.CoreLearner:
+        agent, name = agents[kind], f"`{kind.__name__}`"
+        yield f"`act` and `observe`, {name}", partial(by_hand, deepcopy(agent), env, trials)
+        yield f"`evaluate`, {name}", partial(goei.evaluate, agent, env, trials // 2, SEED)
+        yield f"`save`, {name}", partial(goei.save, agent, folder / "agent")
+        yield f"`load`, {name}", partial(goei.load, folder / "agent")
+        yield f"`model` and its values, {name}", lambda agent=agent: agent.model().action_values
+    yield "`model(by_value=3)`", partial(agent.model, by_value=3)
+    yield "`refit(thorough=True)`", partial(agent.refit, thorough=True)
+    yield "`Model.plot`", lambda: agent.model().plot().png()
+    history = goei.run(agents[QLearning], env, trials)
+    yield "The tables of a `History`", lambda: [getattr(replace(history), name) for name in TABLES]
+    tables = []
+    swept = partial(goei.sweep, [goei.GOEI], CONDITIONS[:3], seeds, jobs=1, progress=False)
+    yield "`sweep`, `GOEI`", lambda: tables.append(swept())
+    yield "`plots.paper_figure`", lambda: plots.paper_figure(tables[0], "reward").png()
+    yield "`plots.estimates`", lambda: plots.estimates(tables[0][tables[0].trial == TRIALS]).png()
+    yield "`random_task`", partial(goei.random_task, min(2 + 2 * seeds, 16), seed=SEED)
+
+
+def log_calls(folder, rows, people):
+    """Yield the name and the work of each call on logs, like `agent_calls`."""
+    design, file, made = {"trials": rows, "people": people}, folder / "log.csv", {}
+    yield "`simulate`", partial(simulate, "card_sorting", SEED, **design)
+    for kind, fit, write in (
+        ("card_sorting", goei.fit, write_results),
+        ("choosers", goei.fit_choices, write_choices),
+    ):
+        study, name = simulate(kind, SEED, **design), f"`{fit.__name__}`"
+        work = partial(fit, study.frame, **study.columns)
+        yield name, lambda work=work: made.update(fit=work())
+        yield f"`{write.__name__}`", partial(write, made["fit"], folder / kind, overwrite=True)
+        yield f"`apply`, after {name}", partial(made["fit"].apply, study.frame)
+        yield f"`save`, after {name}", partial(goei.save, made["fit"], folder / "fit")
+        yield f"`load`, after {name}", partial(goei.load, folder / "fit")
+    groups = {person: place % 2 for place, person in enumerate(made["fit"].people.index)}
+    yield "`compare`", partial(made["fit"].compare, groups)
+    yield "`FittedChoices.simulate`", partial(made["fit"].simulate, study.frame, reward=lambda row, key: 1)
+    study.frame.to_csv(file, index=False)
+    yield "`read_log`", partial(goei.read_log, file)
+
+
+def sizes(folder):
+    """Return the CPU seconds of each public call. A command takes those of its calls, after starting up.
+
+    Small: 1,000 trials, a sweep of 3 runs, a random task of 4 cores, and a log of 400 rows by 2 people.
+    Usual: 20,000 trials, 12 runs, 10 cores (16 is the most), and 6,000 rows by 20 people.
+    """
+
+    def timed(trials, seeds, rows, people):
+        jobs = chain(agent_calls(folder, trials, seeds), log_calls(folder, rows, people))
+        return {name: f"{cpu_seconds(work):.3f}" for name, work in jobs}
+
+    small, usual = (1_000, 1, 400, 2), (TRIALS, 4, 6_000, 20)
+    timed(*small)  # To compile.
+    scales = {"Small": small, "Usual": usual, "Ten times": [10 * size for size in usual]}
+    return pd.DataFrame({name: timed(*scale) for name, scale in scales.items()})
+
+
 def command(*arguments, **environment):
     """Return the wall time and CPU time of a Python command, and the peak memory of all its processes."""
     start, used, peak = time.perf_counter(), sum(os.times()[2:4]), 0
@@ -267,6 +341,7 @@ if __name__ == "__main__":
         parts = {
             "race": race,
             "calls": partial(calls, folder),
+            "sizes": partial(sizes, folder),
             "commands": partial(commands, folder),
             "reproduction": partial(reproduction, folder),
             "growth": growth,
