@@ -188,7 +188,8 @@ def commands():
     with tempfile.TemporaryDirectory() as folder:
         study, log = simulate("cued_reversal", SEEDS[0], trials=400), Path(folder, "log.csv")
         study.frame.to_csv(log, index=False)
-        environment = os.environ | {"NUMBA_CACHE_DIR": f"{folder}/cache"}
+        # An installed package has its bytecode, as the libraries do.
+        environment = os.environ | {"NUMBA_CACHE_DIR": f"{folder}/cache", "PYTHONDONTWRITEBYTECODE": ""}
         columns = ["--observation", *study.columns["observation"], "--action", "key"]
         given = [str(log), *columns, "--out", f"{folder}/out", "--overwrite"]
         fit = ["-m", "goei", "fit", *given, "--reward", "points"]
