@@ -6,9 +6,10 @@ READY = $(if $(OURS),.venv/ready)
 INSTALL = .venv/bin/pip install --quiet --constraint constraints.txt
 # Notebooks run in whichever Python comes first on the path.
 export PATH := $(BIN):$(PATH)
-# Each half of the tests has half of the cores. More processes would only compile the same kernels at once.
-WORKERS ?= $(shell "$(BIN)/python" -c 'import joblib; print(max(joblib.cpu_count() // 2, 1))')
-PYTEST = OMP_NUM_THREADS=1 LOKY_MAX_CPU_COUNT=1 "$(BIN)/pytest" -q -n $(WORKERS) --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
+# The package's tests get half of the cores, since more processes would only compile the same kernels at once.
+WORKERS ?= $(shell "$(BIN)/python" -c 'import joblib; print(joblib.cpu_count())')
+HALF = $$(( ($(WORKERS) + 1) / 2 ))
+PYTEST = OMP_NUM_THREADS=1 LOKY_MAX_CPU_COUNT=1 "$(BIN)/pytest" -q --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
 
 .PHONY: book test test-package test-chapters lint browser outputs sabotage bench scoreboard targets
 
@@ -20,10 +21,10 @@ test: $(if $(OURS),.venv/for-tests)
 	$(MAKE) --jobs=2 --keep-going test-package test-chapters
 
 test-package: $(if $(OURS),.venv/for-tests) ## Test the package, with every array index checked.
-	NUMBA_BOUNDSCHECK=1 $(PACKAGE_ENV) $(PYTEST) tests
+	NUMBA_BOUNDSCHECK=1 $(PACKAGE_ENV) $(PYTEST) -n $(HALF) tests
 
 test-chapters: $(if $(OURS),.venv/for-tests) ## Run every chapter, and compare its output with what is stored.
-	$(PYTEST) --nbval --nbval-current-env book
+	$(PYTEST) -n $(WORKERS) --nbval --nbval-current-env $$("$(BIN)/python" scripts/chapters.py)
 
 lint: $(READY)
 	"$(BIN)/ruff" check .

@@ -7,6 +7,7 @@ from multiprocessing import Semaphore
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
+from chapters import turn
 from docutils import nodes
 from joblib import cpu_count
 from sphinx import addnodes
@@ -18,8 +19,6 @@ from goei.teaching.folds import TITLES
 
 PAPER = "https://arxiv.org/abs/2305.04432"
 EQUATION = "Eq. ", "Eq.", "Eq ", "Eq", "Equation "
-# The chapters that take longest. While the first runs, the next compile the learner, once.
-LONGEST = "experiments", "logs", "beyond", "features", "left-open", "forgetting"
 SOURCE = (
     "CITATION.cff",
     "LICENSE",
@@ -164,12 +163,6 @@ def pack_source(app, error):
                     archive.write(root / path, "goei" / path)
 
 
-def longest_first(app, env, pages):
-    """Order the pages so that no core is left with a long chapter at the end."""
-    rank = {f"book/{name}": place for place, name in enumerate(LONGEST)}
-    pages.sort(key=lambda page: rank.get(page, len(rank)))
-
-
 def run_side_by_side(app):
     """Read, and so run, a chapter on each of a few cores. Jupyter Book has no option for it."""
     cores = cpu_count()
@@ -190,7 +183,7 @@ def run_side_by_side(app):
 
 def setup(app):
     app.connect("builder-inited", run_side_by_side)
-    app.connect("env-before-read-docs", longest_first)
+    app.connect("env-before-read-docs", lambda app, env, pages: pages.sort(key=turn))
     app.connect("html-page-context", add_links)
     app.connect("html-page-context", drop_thebe)
     app.connect("build-finished", pack_source)
