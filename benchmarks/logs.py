@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -157,21 +158,28 @@ def glm_hmm():
     return table.groupby(["Log", "Method"], sort=False).agg(summaries).reset_index()
 
 
+def a_million_rows(real):
+    """Return the seconds, the peak memory and the answer of one fit."""
+    rng, rules = np.random.default_rng(SEEDS[0]), np.arange(1_000_000) // 80 % 2
+    draw = rng.random if real else partial(rng.integers, 4)
+    frame = pd.DataFrame({f"x{n}": draw(size=len(rules)) for n in range(20)})
+    seen, key = list(frame), rng.integers(2, size=len(rules))
+    chances = np.where(key == (frame.x0 > frame.x0.mean()) ^ rules, 0.8, 0.2)
+    frame["key"], frame["points"] = key, rng.random(len(rules)) < chances
+    frame["person"], start = np.arange(len(rules)) // 10_000, time.process_time()
+    fitted = goei.fit(frame, seen, action="key", reward="points", person="person")
+    found = fitted.trials.reward_rule
+    seconds, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return f"{seconds:.1f}", round(peak), ", ".join(fitted.features), f"{paired_accuracy(rules, found):.0%}"
+
+
 def million():
-    """Cued reversals in a million rows of 20 features. The memory is the peak of the whole process."""
-    rows, rng, rules = [], np.random.default_rng(SEEDS[0]), np.arange(1_000_000) // 80 % 2
-    for kind, draw in {"Labels": partial(rng.integers, 4), "Real numbers": rng.random}.items():
-        frame = pd.DataFrame({f"x{n}": draw(size=len(rules)) for n in range(20)})
-        seen, key = list(frame), rng.integers(2, size=len(rules))
-        chances = np.where(key == (frame.x0 > frame.x0.mean()) ^ rules, 0.8, 0.2)
-        frame["key"], frame["points"] = key, rng.random(len(rules)) < chances
-        frame["person"], start = np.arange(len(rules)) // 10_000, time.process_time()
-        fitted = goei.fit(frame, seen, action="key", reward="points", person="person")
-        found = fitted.trials.reward_rule
-        seconds, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-        answer = ", ".join(fitted.features), f"{paired_accuracy(rules, found):.0%}"
-        rows.append((kind, f"{seconds:.1f}", round(peak), *answer))
-        del frame, fitted
+    """Cued reversals in a million rows of 20 features. The memory is the peak of a process for each fit."""
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh:
+        rows = [
+            (kind, *fresh.submit(a_million_rows, real).result())
+            for kind, real in {"Labels": False, "Real numbers": True}.items()
+        ]
     return pd.DataFrame(
         rows, columns=["Columns", "Seconds", "Peak MB", "Features", "Trials with the right rule"]
     )
