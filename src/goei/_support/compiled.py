@@ -1,5 +1,6 @@
 """The decorators that turn an array function into a cached Numba kernel."""
 
+import gc
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -42,6 +43,7 @@ def inner(function: Function) -> Function:
     """Like `lean`, for a function that only kernels call. From Python it runs uncompiled.
 
     It needs no wrapper for Python, which for a tuple of many arrays takes longer to compile than it does.
+    If it returns arrays, only another such function may call it: a `kernel` would release them.
     """
     cache.note(function)
     return cast(Function, register_jitable(error_model="numpy", _nrt=False, forceinline=True)(function))
@@ -52,12 +54,38 @@ def inlined(function: Function) -> Function:
     return _compile(function, inline="always")
 
 
+class _Collecting(event.Listener):
+    """Puts off Python's garbage collector while one of our kernels compiles.
+
+    The compiler makes millions of objects that stay in use until it ends, and would have them scanned often.
+    """
+
+    def __init__(self) -> None:
+        self.was_on: list[bool] = []
+
+    def on_start(self, started: Any) -> None:
+        self.was_on.append(gc.isenabled())
+        if _is_ours(started):
+            gc.disable()
+
+    def on_end(self, ended: Any) -> None:
+        if self.was_on.pop():
+            gc.enable()
+
+
+event.register("numba:compile", _Collecting())
+
+
+def _is_ours(compiling: Any) -> bool:
+    return str(compiling.data["dispatcher"].__module__).startswith("goei.")
+
+
 class _Announcer(event.Listener):
     said = False
 
     def on_start(self, started: Any) -> None:
         # Numba also compiles small functions of its own, which it does not keep.
-        if not self.said and started.data["dispatcher"].__module__.startswith("goei."):
+        if not self.said and _is_ours(started):
             _Announcer.said = True  # For the whole process, since blocks may nest.
             print("goei: compiling for this machine; later runs will start sooner", file=sys.stderr)
 
