@@ -34,7 +34,9 @@ def sums_in(model):
 
 def test_a_sum_is_answered_as_a_matrix_product_would(rng):
     rows, numbers = np.column_stack([rng.normal(size=(300, 2)), rng.uniform(0, 2, 300)]), (1.0, 5.0, 6.0)
-    questions = asking(((Term(0, 2.0), Term(1, -1.0), Term(2, 0.5, numbers)), 2.5), (1, 0.0))
+    questions = asking(
+        ((Term(0, 2.0), Term(1, -1.0), Term(2, 0.5, np.array(numbers, float).tobytes())), 2.5), (1, 0.0)
+    )
     total = rows[:, :2] @ [2, -1] + np.interp(rows[:, 2], [0, 1, 2], numbers) / 2
     expected = np.column_stack([rows[:, 1] > 0, total > 2.5])
     assert (questions.answers(rows) == expected).all()

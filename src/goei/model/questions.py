@@ -1,5 +1,6 @@
 """From observations to cells. A cell is one combination of answers to some questions."""
 
+import math
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -9,11 +10,15 @@ from goei._support.compiled import Array, kernel, lean
 
 
 class Term(NamedTuple):
-    """A feature times a weight. numbers: what each code stands for, if the feature is a column of codes."""
+    """A feature times a weight.
+
+    numbers: what each code stands for, if the feature is a column of codes. They are the bytes of an array
+    of floats, so that a term can be hashed, and stays small though a column has a million codes.
+    """
 
     feature: int
     weight: float
-    numbers: tuple[float, ...] = ()
+    numbers: bytes = b""
 
 
 # What a question is about: one feature, or a weighted sum of several.
@@ -55,12 +60,12 @@ class Questions(NamedTuple):
         pairs: list[Pair] = []
         for cut, first, last in zip(self.cuts.tolist(), starts, starts[1:], strict=False):
             subject = features[first] if last == first + 1 else tuple(map(self._term, range(first, last)))
-            pairs.append((subject, None if np.isnan(cut) else cut))
+            pairs.append((subject, None if math.isnan(cut) else cut))
         return pairs
 
     def _term(self, term: int) -> Term:
         numbers = self.numbers[self.number_starts[term] : self.number_starts[term + 1]]
-        return Term(int(self.features[term]), float(self.weights[term]), tuple(numbers.tolist()))
+        return Term(int(self.features[term]), float(self.weights[term]), numbers.tobytes())
 
 
 def terms_of(subject: Subject) -> tuple[Term, ...]:
@@ -68,7 +73,7 @@ def terms_of(subject: Subject) -> tuple[Term, ...]:
     return subject if isinstance(subject, tuple) else (Term(subject, 1.0),)
 
 
-@lru_cache(maxsize=64)  # A refit asks the same few questions many times.
+@lru_cache(maxsize=16)  # A refit asks the same few questions many times.
 def asking(*pairs: Pair) -> Questions:
     """Return the questions named by pairs of a subject and a cut or None, each once, with sums last."""
 
@@ -82,13 +87,14 @@ def asking(*pairs: Pair) -> Questions:
 def _laid_out(pairs: list[Pair]) -> Questions:
     sums = [terms_of(subject) for subject, _ in pairs]
     terms = [term for each in sums for term in each]
+    numbers = [np.frombuffer(term.numbers) for term in terms]
     return Questions(
         cuts=np.array([cut for _, cut in pairs], float),
         starts=np.cumsum([0, *map(len, sums)]),
         features=np.array([term.feature for term in terms], np.int64),
         weights=np.array([term.weight for term in terms], float),
-        numbers=np.array([number for term in terms for number in term.numbers], float),
-        number_starts=np.cumsum([0, *(len(term.numbers) for term in terms)]),
+        numbers=np.concatenate([np.zeros(0), *numbers]),
+        number_starts=np.cumsum([0, *map(len, numbers)]),
     )
 
 

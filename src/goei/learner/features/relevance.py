@@ -10,6 +10,8 @@ from goei.model.questions import Pair, asking, keys_of
 
 # The periods of a run within which a number must matter too: short enough that a drift is nearly still.
 PERIODS = 12
+# The most events of one view that test a question. This many show a difference of under 1%.
+MOST_EVENTS = 500_000
 
 
 class Relevance:
@@ -30,6 +32,8 @@ class Relevance:
             seen = np.flatnonzero(outcomes >= 0)
             if (outcomes[seen] == outcomes[seen[:1]]).all():  # A view in which nothing varies tells nothing.
                 seen = seen[:0]
+            if len(seen) > MOST_EVENTS:  # At random, since every second trial might be of one kind.
+                seen = seen[np.random.default_rng(view).random(len(seen)) < MOST_EVENTS / len(seen)]
             fields = (
                 trials.before[events.trials],
                 N_VIEWS * events.situations + view,

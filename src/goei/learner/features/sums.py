@@ -182,7 +182,7 @@ class SumFit:
         whole /= np.gcd.reduce(whole.astype(np.int64)) * np.sign(whole[kept[0]])
         numbers = self.candidates.numbers
         return tuple(
-            Term(feature, weight, tuple(numbers[feature].tolist()) if feature in numbers else ())
+            Term(feature, weight, numbers[feature].astype(float).tobytes() if feature in numbers else b"")
             for feature, weight in zip(
                 self.members[kept].tolist(), (whole / units)[kept].tolist(), strict=True
             )
