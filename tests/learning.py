@@ -73,18 +73,15 @@ def chain_of(weights):
     return Chain(weights, np.array([0.03, 0.5, 1.0]), shares / shares.sum())
 
 
-def begun(trials, states, discount=0.9, on_entry=False, masks=None, wait=0, **parts):
+def begun(trials, states, discount=0.9, on_entry=False, masks=None, held=None, **parts):
     """Return the agent's arrays when told the `states` [observation], and each observation's node.
 
-    With no trials to `wait` for, there is no bonus. parts: fields of the `Structure`.
+    With `held` None there is no bonus. parts: fields of the `Structure`.
     """
     one, questions = one_rule(len(trials.actions)), asking((0, None))
     own = replace(unmerged(questions, trials.rows), states=states, of_rows=states, on_entry=on_entry)
     structure = replace(Structure((), one, one, np.zeros(0), questions), **parts)
     structure = replace(structure, abstractions=(own,) * len(structure.pays.shares))
     masks = np.ones((1, trials.n_actions), bool) if masks is None else masks
-    online = begin(structure, trials, masks, discount, wait, Settings(), np.random.default_rng(SEED))
-    # Cells are numbered in order of first visit.
-    visits = np.column_stack([trials.before, trials.after]).ravel()
-    order = list(dict.fromkeys(visits[visits >= 0]))
-    return online, online.tracker.nodes.first_cell + np.argsort(order)
+    online = begin(structure, trials, masks, discount, held, Settings(), np.random.default_rng(SEED))
+    return online, online.tracker.nodes.first_cell + np.arange(len(trials.rows))

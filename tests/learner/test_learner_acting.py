@@ -15,7 +15,7 @@ import goei
 from goei import tasks
 from goei.learner.acting import bellman, planner
 from goei.learner.acting import bonus as bonuses
-from goei.learner.acting.bellman import Plan
+from goei.learner.acting.online import plan_of
 
 STATES = np.array([0, 0, 1, 1, 1, 2, 3, 3])
 
@@ -49,17 +49,16 @@ def exact(trials, states, discount):
 
 def solved(online, times=300, rules=(0, 0)):
     """Return a plan. Each solution stops when it is close enough, and the next goes on from there."""
-    arrays = (own[rules] for own in (online.values, online.entering, online.estimates, online.outlooks))
-    plan = Plan(*rules, online.discount, online.bonus, *arrays)
+    plan = plan_of(online, *rules)
     for _ in range(times):
-        solve(online.tracker, plan, online.lowest, 1e7)
+        solve(plan, 1e7)
     return plan
 
 
-def of_cells(online, plan, cells):
+def of_cells(plan, cells):
     """Return the action values [cell, action]."""
-    leads = [[advantage(online.tracker, plan, cell, action)[0] for action in range(3)] for cell in cells]
-    return plan.values[online.tracker.nodes.states[cells], None] + leads
+    leads = [[advantage(plan, cell, action)[0] for action in range(3)] for cell in cells]
+    return plan.values[plan.facts["state"][cells], None] + leads
 
 
 @pytest.mark.parametrize(("discount", "ending"), [(0.0, 0), (0.9, 0), (0.9, 0.2), (0.9999, 0.2)])
@@ -99,7 +98,7 @@ def test_a_plan_does_not_count_on_a_forbidden_action(rng):
     expected = exact(trials, STATES, 0.9).max(axis=1)
     assert solved(begun(trials, STATES, masks=masks)[0]).values[1:5] == pytest.approx(expected)
     # Nor does the hope of the untried: after this many tries the bonus adds next to nothing.
-    hopeful = solved(begun(trials, STATES, masks=masks, wait=1)[0]).values[1:5]
+    hopeful = solved(begun(trials, STATES, masks=masks, held=0)[0]).values[1:5]
     assert hopeful == pytest.approx(expected, abs=1)
 
 
@@ -121,8 +120,8 @@ def test_cells_are_states_of_their_own_at_a_kappa_of_0_and_nothing_at_infinity(r
     plan = solved(online)
     plan.outlook["kappa"] = kappa
     for cell in np.tile(cells, 200):
-        back_up_cell(online.tracker, plan, cell)
-    assert of_cells(online, plan, cells) == pytest.approx(exact(trials, states, 0.9)[states], abs=1e-6)
+        back_up_cell(plan, cell)
+    assert of_cells(plan, cells) == pytest.approx(exact(trials, states, 0.9)[states], abs=1e-6)
 
 
 @pytest.mark.parametrize(("within", "among"), [(1, 0.5), (2, 0.5), (0.1, 1)])
@@ -178,8 +177,30 @@ def test_a_states_bonus_shrinks_with_tries_and_stops_at_the_even_share_and_the_b
 @pytest.mark.parametrize("ending", [0, 0.2])
 def test_a_hopeful_value_lies_between_the_plain_one_and_the_highest_reward_for_ever(rng, ending):
     trials = wander(rng, ending, 150)
-    plain, hopeful = (solved(begun(trials, STATES, wait=wait)[0]).values[1:5] for wait in (0, 1))
+    plain, hopeful = (solved(begun(trials, STATES, held=held)[0]).values[1:5] for held in (None, 0))
     assert (plain < hopeful).all() and (hopeful <= trials.rewards.max() / (1 - 0.9)).all()
+
+
+def test_three_failures_do_not_end_the_hope_in_an_action():
+    """They show no variance. Yet an action that pays 8 times in 10 starts so once in 125 runs."""
+    actions, rewards = np.repeat([0, 0, 1], [700, 300, 3]), np.repeat([1.0, 0.0, 0.0], [700, 300, 3])
+    online, _ = begun(trials_of(0 * actions, actions, rewards, 0 * actions - 1), np.zeros(1, int), held=0)
+    known, unlucky = solved(online).estimates["value"][1]
+    assert known == pytest.approx(0.7) and known < unlucky < 1
+
+
+def test_a_cell_that_knows_better_does_not_collect_the_bonus_of_its_state(rng):
+    """Otherwise a loop through the cell could earn that bonus on every turn, and outbid all exploring."""
+    trials = wander(rng, 1.0)
+    trials = trials._replace(after=0 * trials.after - 1).part(
+        (trials.actions > 0) | (rng.random(2_000) < 0.2)
+    )
+    online, cells = begun(trials, STATES, held=0)
+    plan = solved(online)
+    assert (plan.estimates["value"][1:, 0] > plan.estimates["mean"][1:, 0]).all()
+    plan = plan._replace(bonus=bonuses.NO_BONUS)  # The states keep theirs, and cells get none.
+    plan.outlook["kappa"] = 0.0
+    assert of_cells(plan, cells) == pytest.approx(exact(trials, np.arange(8), 0.9))
 
 
 @pytest.mark.parametrize("discount", [0.9, 0.9999])
@@ -187,7 +208,7 @@ def test_a_hopeful_value_lies_between_the_plain_one_and_the_highest_reward_for_e
 def test_no_loop_collects_the_prize_more_than_once(discount, laps):
     seen = np.arange(3 * laps) % 3
     online, cells = begun(
-        trials_of(seen, 0 * seen, 0 * seen, (seen + 1) % 3), np.zeros(3, int), discount, wait=1
+        trials_of(seen, 0 * seen, 0 * seen, (seen + 1) % 3), np.zeros(3, int), discount, held=0
     )
     values = solved(online).values[cells]
     assert (values > 0).all() and (values <= online.bonus.prize * (1 + 1e-9)).all()

@@ -24,7 +24,7 @@ def test_the_table_matches_plain_counting(rng):
     table, counts = tables.new_table(7, 63, 3), np.zeros((7, 9, 3))
     for row, outcome, rule in rng.integers([6, 9, 3], size=(120, 3)):
         weight = rng.random()
-        tables.add(table, row, tables.entry_of(table, row, outcome), rule, weight)
+        tables.add(table, row, outcome, rule, weight)
         counts[row, outcome, rule] += weight
     assert [tables.count_of(table, *place) for place in np.ndindex(7, 9, 3)] == pytest.approx(counts.ravel())
     assert table.totals == pytest.approx(counts.sum(axis=1))

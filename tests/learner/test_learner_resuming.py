@@ -186,11 +186,14 @@ def test_version_1_learners_open_whole(name, tmp_path):
     assert blocks(map(agent.model().state_of, everything)) == blocks(states)
 
 
-@pytest.mark.parametrize("name", ["cards", "sorting", "numbers"])
-def test_a_learner_of_version_2_opens_whole(name):
-    """These have masks, rules with states of their own, and cuts with memory."""
-    expected = json.loads((FIXTURES / "expected-learners-2.json").read_text())[name]
-    agent = goei.load(FIXTURES / f"CoreLearner-{name}-2.goei")
+@pytest.mark.parametrize(
+    ("name", "version"),
+    [("cards", 2), ("sorting", 2), ("numbers", 2), ("cards", 3), ("sorting", 3), ("sums", 3)],
+)
+def test_a_learner_of_a_later_version_opens_whole(name, version):
+    """Releases 0.3.0 and 0.4.0 wrote these: masks, rules' own states, cuts with memory, and a sum."""
+    expected = json.loads((FIXTURES / f"expected-learners-{version}.json").read_text())[name]
+    agent = goei.load(FIXTURES / f"CoreLearner-{name}-{version}.goei")
     model, rewards = agent.model(), agent.trials.rewards
     assert (agent.summary(), model.features) == (expected["summary"], expected["features"])
     assert (len(rewards), rewards.sum()) == (expected["trials"], expected["reward"])

@@ -10,7 +10,7 @@ import goei
 from goei._support.spaces import Features
 from goei.learner.counts.trials import Trials, weighted
 from goei.learner.settings import Settings
-from goei.learner.states.partition import divides, find_states
+from goei.learner.states.partition import find_states
 from goei.learner.states.signatures import count_links
 from goei.model.questions import asking, keys_of
 from goei.model.words import describe
@@ -157,14 +157,3 @@ def test_sure_moves_are_split_further_from_a_coarse_start(rng):
     events = weighted(trials, np.ones((12 * n, 1)), 0.0)
     links = count_links(trials, np.arange(n), levels, events, events)
     assert len(set(find_states(links, pays[:, 0].copy(), 3.0)[0])) == n
-
-
-def test_a_fresh_start_that_overlooks_a_true_division_cannot_win():
-    """Two of the ring's cores pay and two do not, but all four lead to different things."""
-    env = goei.ROMDP()
-    trials = learn(env, 3_000)[0].trials
-    cells, cores = trials.rows[:, 0].astype(np.int64), env.true_cores()
-    everything = weighted(trials, np.ones((3_000, 1)), 0)
-    links = count_links(trials, cells, trials.rewards.astype(np.int64), everything, everything)
-    assert divides(links, cores % 2, cores, margin=3.0)
-    assert not divides(links, cores, np.arange(64) % 2, margin=3.0)

@@ -25,6 +25,7 @@ from goei.learner.counts.trials import (
 from goei.learner.memory import Remembered
 from goei.learner.refit import find_cells, refit
 from goei.learner.report import Report
+from goei.learner.schedule import has_doubled
 from goei.learner.search import Search
 from goei.learner.settings import Settings
 from goei.learner.states.abstraction import Abstractor
@@ -86,11 +87,10 @@ class CoreLearner(Agent):
 
         changed: the trial at which the structure last changed. carrying: whether the last episode goes on.
         """
-        n_trials, settings, rng = len(trials.actions), self.settings, np.random.default_rng(seed)
-        # A structure that has held for long is trusted for as long again.
-        wait = max(settings.shortest_wait, int(settings.growth * n_trials), n_trials - changed)
-        self.online = begin(structure, trials, np.array(self.masks), self.discount, wait, settings, rng)
-        self.fitted, self.structure, self.recent = trials, structure, room_for(trials, wait)
+        held, rng = len(trials.actions) - changed, np.random.default_rng(seed)
+        self.online = begin(structure, trials, np.array(self.masks), self.discount, held, self.settings, rng)
+        self.fitted, self.structure = trials, structure
+        self.recent = room_for(trials, len(self.online.reward_beliefs))
         self._changed, self._carrying, self._seed = changed, carrying, seed
         self._box, self._clock = boxed(self.online), self.online.clock
 
@@ -119,9 +119,9 @@ class CoreLearner(Agent):
 
     def _catch_up(self) -> None:
         """Refit or plan, if that is due. If Ctrl-C stops it, it is still due next time."""
-        now, _, next_refit, _, stale = self._clock.item(0)
+        now, fitted, next_refit, *_, stale = self._clock.item(0)
         if now >= next_refit:
-            self.refit()
+            self._refit(brief=not has_doubled(now, fitted))
             stale = True
         if stale:
             plan(self._box)
@@ -179,29 +179,34 @@ class CoreLearner(Agent):
         fields["action"], fields["reward"] = played.actions, played.rewards
         self._catch_up()
 
-    def _carried(self, trials: Trials) -> Structure:
-        """Return the structure with the rules of the recent trials as they were inferred at the time."""
+    def _carried(self, wider: Structure) -> Structure:
+        """Return the structure, `wider` for all the rows, with the recent trials' rules as inferred."""
         online, recent = self.online, slice(self._n_recent)
         lender = int(np.argmax(online.tracker.abstractions == online.tracker.abstractions[-1]))
-        return self.structure.carried(
-            trials, online.reward_beliefs[recent], online.transition_beliefs[recent], lender
-        )
+        return wider.carried(online.reward_beliefs[recent], online.transition_beliefs[recent], lender)
 
-    @uninterrupted
     def refit(self, thorough: bool = False) -> None:
         """Reconsider the features, states and rules in the light of all the trials so far.
 
         The agent does this by itself, at growing intervals. `thorough` tries many more proposals.
         """
+        self._refit(thorough=thorough)
+
+    @uninterrupted
+    def _refit(self, brief: bool = False, thorough: bool = False) -> None:
         trials = self.trials
-        if not len(trials.actions):
+        if not (n_trials := len(trials.actions)):
             return
-        old = self._carried(trials)
+        old = self.structure.over(trials.rows)
+        carried = self._carried(old)
         rng = np.random.default_rng([self._seed, thorough])
-        search = Search(trials, old, self.settings, rng, thorough, abstractor=self.abstractor)
+        search = Search(
+            trials, carried, self.settings, rng, thorough, brief=brief, abstractor=self.abstractor
+        )
         refit(search)
         structure = find_cells(search, np.flatnonzero(self.observations.sizes != 1))
-        changed = self._changed if structure.is_like(old) else len(trials.actions)
+        # The search has had no news if it keeps a rule that the filter brought, or drops it again.
+        changed = self._changed if structure.is_like(carried) or structure.is_like(old) else n_trials
         self._begin(trials, structure, changed, self._last_row() is not None, int(self.rng.integers(2**62)))
 
     def _in_force(self) -> tuple[int, int]:
@@ -246,7 +251,7 @@ class CoreLearner(Agent):
         trials from others like it, and its `counts` are those of visits to the state.
         """
         trials = self.trials
-        structure = self._carried(trials)
+        structure = self._carried(self.structure.over(trials.rows))
         lasts = len(structure.moves.shares) - 1, len(structure.pays.shares) - 1
         chosen = map(min, self._in_force(), lasts) if rules is None else rules
         move, pay = (checks.whole("a rule", rule, 0, last) for rule, last in zip(chosen, lasts, strict=True))
@@ -255,16 +260,15 @@ class CoreLearner(Agent):
         if by_value is None or not (checks.whole("by_value", by_value, 1) and len(trials.actions)):
             return report.model()
         plan(self._box)
-        kappa = float(self.online.outlooks["kappa"][(*self._in_force(), 0)])
+        kappa = float(self.online.outlooks["kappa"][self._in_force()])
         return report.by_value(kappa if kappa == np.inf else min(kappa, MOST_BORROWED), by_value)
 
     @uninterrupted
     def greedy(self) -> Policy:
         """Return a policy that plans with no bonus and learns nothing, though it follows the known rules."""
         trials, rng = self.trials, np.random.default_rng(self._seed)
-        online = begin(
-            self._carried(trials), trials, np.array(self.masks), self.discount, 0, self.settings, rng
-        )
+        structure = self._carried(self.structure.over(trials.rows))
+        online = begin(structure, trials, np.array(self.masks), self.discount, None, self.settings, rng)
         return Policy(online, self.features, self.actions)
 
     @uninterrupted

@@ -3,18 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from goei._support.compiled import Array
-from goei._support.index import number
-from goei.learner.counts.trials import weighted
 from goei.learner.features.control import controlled
-from goei.learner.rules.chain import NEGLIGIBLE, one_rule
-from goei.learner.rules.proposals import PROPOSALS, Proposal, many_births, switches_often
+from goei.learner.rules.chain import one_rule
+from goei.learner.rules.proposals import LAST_RESORTS, PROPOSALS, Proposal, switches_often
 from goei.learner.search import MOVES, PAYS, Search
-from goei.learner.states.steering import actions_steer
 from goei.learner.structure import Structure
-from goei.model.questions import asking, keys_of
+from goei.model.questions import asking
 
 # The most passes over the proposals in one refit. The next goes on from there.
 MOST_PASSES = 12
@@ -24,15 +19,27 @@ def refit(search: Search, proposals: Sequence[Proposal] = PROPOSALS) -> Structur
     """Return the best structure that a search finds."""
     smooth_rules(search)
     find_states(search)
-    for kind in PAYS, MOVES:
+    for kind in in_doubt(search):
         if find_rules(search, kind, proposals):
             search.best = search.with_states(search.best)
+    if search.thorough and switches_often(search.best.pays):
+        # These rules have outlasted any states that `find_states` kept to replace them.
+        search.best = search.with_states(search.best)
     return search.best
+
+
+def in_doubt(search: Search) -> list[str]:
+    """Return the kinds of rule to reconsider.
+
+    A rule that is still alone has not failed, or the empty rule would have joined it. So a brief search
+    leaves it be. Any other does not, since switches can be too quick for the filter to see.
+    """
+    return [kind for kind in (PAYS, MOVES) if len(search.chain(kind).shares) > 1 or not search.brief]
 
 
 def smooth_rules(search: Search) -> None:
     """Say which rules held on each trial, now that the later trials are known."""
-    for kind in PAYS, MOVES:
+    for kind in in_doubt(search):
         search.best = search.fitted(kind, search.best, rounds=1)
 
 
@@ -51,35 +58,27 @@ def find_states(search: Search) -> None:
 
 
 def find_rules(search: Search, kind: str, proposals: Sequence[Proposal]) -> bool:
-    """Try the proposals for rules of one kind until none is accepted. Return whether any was."""
+    """Try the proposals for rules of one kind in turn, until all have failed. Return whether any passed."""
     start = search.best = search.fitted(kind, search.best)
-    for _ in range(MOST_PASSES):
-        before = search.best
-        for propose in proposals:
-            try_out(search, kind, propose)
-        if search.best is before and search.thorough:
-            try_out(search, kind, many_births)
-        if search.best is before:
-            break
+    if not search.admits(kind, start):  # The filter brings new rules without asking.
+        search.best = search.fitted(kind, replace(start, moves=one_rule(len(search.trials.actions))))
+    last_resorts, failures = LAST_RESORTS if search.thorough else [], 0
+    for propose in MOST_PASSES * list(proposals):
+        failures = 0 if try_out(search, kind, [propose]) else failures + 1
+        if failures == len(proposals):
+            if not try_out(search, kind, last_resorts):
+                break
+            failures = 0
     return search.best is not start
 
 
-def try_out(search: Search, kind: str, propose: Proposal) -> None:
-    """Put each structure of a proposal to the test."""
-    for proposal in propose(search, kind):
-        first_change = kind == MOVES and len(search.best.moves.shares) == 1
-        if not first_change or steers(search, proposal):
-            search.accept(kind, proposal)
-
-
-def steers(search: Search, structure: Structure) -> bool:
-    """Return whether actions bear on the next state. If not, transition rules are only orders of stimuli."""
-    trials, states = search.trials, structure.finest
-    cells = number(keys_of(states.questions, trials.rows))[0]
-    of_cells = np.zeros(cells.max() + 1, np.int64)
-    of_cells[cells] = states.of_rows
-    moves = weighted(trials, structure.moves.weights, NEGLIGIBLE)
-    return actions_steer(trials, cells, of_cells, moves, search.margin)
+def try_out(search: Search, kind: str, proposals: Sequence[Proposal]) -> bool:
+    """Put each structure of some proposals to the test. Return whether any passed."""
+    before = search.best
+    for propose in proposals:
+        for structure in propose(search, kind):
+            search.accept(kind, structure)
+    return search.best is not before
 
 
 def find_cells(search: Search, features: Array) -> Structure:

@@ -23,8 +23,9 @@ from goei.model.questions import asking, keys_of
 PAYS, MOVES = "pays", "moves"
 # A proposal must win by this many nats, so that the search does not go round in circles over a tie.
 TIE = 1.0
-# The sets of features of one size that a search for states tries as a rule, and when it has nothing better.
-SOME_SETS, MANY_SETS = 2_048, 24_576
+# The sets of features of one size that a search for states tries: if it is brief, as a rule, and if it is
+# thorough or has found no states yet.
+FEW_SETS, SOME_SETS, MANY_SETS = 256, 2_048, 24_576
 
 
 def with_chain(structure: Structure, kind: str, chain: Chain) -> Structure:
@@ -35,8 +36,9 @@ def with_chain(structure: Structure, kind: str, chain: Chain) -> Structure:
 class Search:
     """Judges structures for some `trials`, and holds the best, from `start` on.
 
-    thorough: whether to try more of each proposal. labelled: whether the rewards are mere labels, numbered
-    from 0, so that none is nearer another. abstractor: the search for states.
+    thorough: whether to try more of each proposal. brief: whether to leave alone what has not failed.
+    labelled: whether the rewards are mere labels, numbered from 0, so that none is nearer another.
+    abstractor: the search for states.
     """
 
     def __init__(
@@ -47,9 +49,10 @@ class Search:
         rng: Generator,
         thorough: bool = False,
         labelled: bool = False,
+        brief: bool = False,
         abstractor: type[Abstractor] = Abstractor,
     ) -> None:
-        self.trials, self.rng, self.thorough = trials, rng, thorough
+        self.trials, self.rng, self.thorough, self.brief = trials, rng, thorough, brief
         self.margin = settings.margin * math.log(len(trials.actions) + 1)
         self.rule_price = settings.rule_price * math.log(len(trials.actions) + 1)
         if labelled:
@@ -114,9 +117,20 @@ class Search:
 
     def accept(self, kind: str, proposal: Structure) -> bool:
         """Take up a proposal if it scores higher, and return whether it did."""
-        if self.score(kind, proposal) > self.score(kind, self.best) + TIE:
+        if self.score(kind, proposal) > self.score(kind, self.best) + TIE and self.admits(kind, proposal):
             self.best = proposal
         return self.best is proposal
+
+    def admits(self, kind: str, proposal: Structure) -> bool:
+        """Return whether a proposal lies within the model, whose transition rules say what actions do.
+
+        Where actions do not steer, a second such rule would be only another order of the stimuli.
+        """
+        if kind == PAYS or len(proposal.moves.shares) == 1:
+            return True
+        return self.abstractor.steer(
+            proposal.finest, weighted(self.trials, proposal.moves.weights, NEGLIGIBLE)
+        )
 
     def with_states(self, structure: Structure, apart: Sequence[int] | None = None) -> Structure:
         """Return the structure with its states searched again. Each rule then has its own, or shares some.
@@ -139,13 +153,17 @@ class Search:
             return evidence - abstraction.cost(len(self.trials.sizes)) - self.margin
 
         if apart is None:
-            most_sets = MANY_SETS if self.thorough or structure.finest.n_states == 1 else SOME_SETS
+            most_sets = FEW_SETS if self.brief else SOME_SETS
+            if self.thorough or structure.finest.n_states == 1:
+                most_sets = MANY_SETS
             found = {
                 old: searched(old, np.flatnonzero([owner is old for owner in owners]), most_sets)
                 for old in structure.distinct
             }
             owners = [found[old] for old in owners]
             sharing = np.flatnonzero([owners.count(owner) > 1 for owner in owners])
+            if not self.thorough:  # A rule mostly leaves the others so as to drop a question.
+                sharing = sharing[np.array([len(owners[rule].questions.cuts) > 1 for rule in sharing], bool)]
             apart = self.rng.permutation(sharing)[: None if self.thorough else 1].tolist()
         if len(owners) > 1:
             for rule in range(len(owners)):

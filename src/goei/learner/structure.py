@@ -6,7 +6,6 @@ import numpy as np
 
 from goei._support.compiled import Array
 from goei._support.index import number
-from goei.learner.counts.trials import Trials
 from goei.learner.rules.chain import Chain, one_rule
 from goei.learner.states.abstraction import Abstraction
 from goei.model.questions import Questions, asking
@@ -49,22 +48,26 @@ class Structure:
         """Return whether two fits to the same trials have as many rules, and the same states and cells."""
 
         def gist(fit: Structure) -> tuple:
-            states = sorted(number(each.of_rows)[0].tobytes() for each in fit.abstractions)
+            numbered = {each: number(each.of_rows)[0].tobytes() for each in fit.distinct}
+            states = sorted(numbered[each] for each in fit.abstractions)
             return states, len(fit.moves.shares), fit.exploring.pairs(), fit.asked.pairs()
 
         return gist(self) == gist(other)
 
-    def carried(self, trials: Trials, pays: Array, moves: Array, lender: int) -> "Structure":
+    def over(self, rows: Array) -> "Structure":
+        """Return the structure with its states given for more observations [row, feature], or others."""
+        wider = {each: each.over(rows) for each in self.distinct}
+        return replace(self, abstractions=tuple(wider[each] for each in self.abstractions))
+
+    def carried(self, pays: Array, moves: Array, lender: int) -> "Structure":
         """Return the structure for more trials, whose beliefs were `pays` and `moves` [new trial, rule].
 
-        The last rule of each is a new one, which is kept if it ever took over. It has the states of `lender`.
+        The last rule of each is a new one, which is kept if it took over for long enough. It has the states
+        of `lender`.
         """
-        wider = {each: each.over(trials.rows) for each in self.distinct}
         pays_chain, moves_chain = self.pays.carried(pays), self.moves.carried(moves)
         owners = [*self.abstractions, self.abstractions[lender]][: len(pays_chain.shares)]
-        return replace(
-            self, abstractions=tuple(wider[each] for each in owners), pays=pays_chain, moves=moves_chain
-        )
+        return replace(self, abstractions=tuple(owners), pays=pays_chain, moves=moves_chain)
 
 
 def blank(exploring: Questions) -> Structure:

@@ -8,18 +8,17 @@ import numpy as np
 from goei._support.compiled import Array, inner
 from goei.learner.acting.bonus import Bonus, cell_bonus, chance_of_prize, state_bonus
 from goei.learner.acting.nodes import END_NODE
-from goei.learner.acting.tracking import ENTERING, Tracker, row_of
-from goei.learner.counts.table import NO_ENTRY, has_only
+from goei.learner.acting.tracking import ENTERING, row_of
+from goei.learner.counts.table import NO_ENTRY, Table, has_only
 
 # Trials are shared among rules, so tries can be fractions. Less than this is no try at all.
 TRIED = 0.5
-# Up to this many tries may show too little variance by chance. After that, the floor on it falls away.
-FEW_TRIES = 30
 # What a state's trials say of an action, and its value with the bonus.
 ESTIMATE = np.dtype([(name, float) for name in ("tries", "mean", "variance", "value")])
 # What holds for a whole plan. `planner.solve` fits it.
 OUTLOOK = np.dtype(
     [
+        ("weight", float),  # The belief in its rules, or 0 if that is too small to plan for.
         ("age", float),  # The trials under its rules.
         ("staleness", float),  # How far its values may have moved since it was solved, over `spread`.
         ("spread", float),  # The range of its values.
@@ -27,22 +26,35 @@ OUTLOOK = np.dtype(
         ("untried", float),  # The value of an action that was never tried in a state.
         ("variance", float),  # Of an outcome, on average.
         ("kappa", float),  # κ, the tries at which a cell's own outweigh its state's.
-        ("n_states", float),
-        ("n_cells", float),
+        ("n_pairs", float),  # Of a state and an action, or 0 before it is first solved.
+        ("states_per_cell", float),  # ε.
         ("quota", float),  # The tries of each cell and action that are made whatever α says.
     ]
 )
 
 
 class Plan(NamedTuple):
-    """The values under one transition rule and one reward rule.
+    """The values under one transition rule and one reward rule, with the counts that they are made from.
 
+    moves: the table of transitions, of which it reads one `rule`. moments: [row], of the reward rule.
+    abstraction, on_entry: the reward rule's. facts, allowed: [node], as the tracker has them.
+    first_cell, n_nodes: where the cells begin and end.
+    highest: [going on or ending], of the rewards. lowest: of the rewards at the last refit.
     values: [node]. For a state it is V, and for a cell D, how much more it is worth than its state.
     entering: [state], W, any reward for entering it plus γV. estimates: [state, action]. outlook: [1].
     """
 
-    transition_rule: int
-    reward_rule: int
+    moves: Table
+    rule: int
+    moments: Array
+    abstraction: int
+    on_entry: bool
+    facts: Array
+    allowed: Array
+    first_cell: int
+    n_nodes: int
+    highest: tuple[float, float]
+    lowest: float
     discount: float
     bonus: Bonus
     values: Array
@@ -66,106 +78,94 @@ class Backup(NamedTuple):
 
 
 @inner
-def pays_on_entry(tracker: Tracker, plan: Plan) -> bool:
-    return tracker.on_entry[tracker.abstractions[plan.reward_rule]]
+def mean_and_variance(number: float, total: float, squares: float) -> tuple[float, float]:
+    """Return the mean and the variance of some amounts, or zeros if there are none."""
+    if number == 0:
+        return 0.0, 0.0
+    mean = total / number
+    return mean, max(squares / number - mean * mean, 0.0)
 
 
 @inner
-def rewards_in(tracker: Tracker, plan: Plan, row: int) -> tuple[float, float, float]:
-    """Return the number, the mean and the variance of a row's rewards."""
-    count = tracker.rewards.table.totals[row, plan.reward_rule]
-    if count == 0:
-        return 0.0, 0.0, 0.0
-    mean = tracker.sums[row, plan.reward_rule] / count
-    return count, mean, max(tracker.squares[row, plan.reward_rule] / count - mean**2, 0.0)
-
-
-@inner
-def backup(tracker: Tracker, plan: Plan, node: int, action: int) -> Backup:
+def backup(plan: Plan, node: int, action: int) -> Backup:
     """Return the right-hand side of the Bellman equation, with the node's counts for probabilities."""
-    table, row = tracker.transitions.table, row_of(tracker, node, action)
-    tries = table.totals[row, plan.transition_rule]
+    table, row = plan.moves, row_of(node, action, plan.allowed.shape[1])
+    tries = table.totals[row, plan.rule]
     if tries == 0:
         return Backup(0.0, 0.0, 0.0, 0.0, 1)
     total = squares = beyond = 0.0
     entry, work = table.first[row], 1
     while entry != NO_ENTRY:
-        count, entered = table.counts[entry, plan.transition_rule], table.outcomes[entry]
-        worth = plan.entering[tracker.nodes.states[entered]]
+        count, entered = table.counts[entry, plan.rule], table.outcomes[entry]
+        worth = plan.entering[plan.facts[entered].state]
         total += count * worth
         squares += count * worth * worth
         beyond += count * plan.values[entered]
         entry = table.following[entry]
         work += 1
-    mean = total / tries
-    variance = max(squares / tries - mean**2, 0.0)
-    if pays_on_entry(tracker, plan):
+    mean, variance = mean_and_variance(tries, total, squares)
+    if plan.on_entry:
         return Backup(tries, mean, variance, beyond / tries, work)
-    paid, reward, noise = rewards_in(tracker, plan, row)
-    return Backup(min(tries, paid), reward + mean, noise + variance, beyond / tries, work)
+    paid = plan.moments[row]
+    reward, noise = mean_and_variance(paid.number, paid.total, paid.squares)
+    return Backup(min(tries, paid.number), reward + mean, noise + variance, beyond / tries, work)
 
 
 @inner
-def hopeful(tracker: Tracker, plan: Plan, tries: float, mean: float, variance: float, best: float) -> float:
-    """Return a state's mean with its bonus. A few tries can show too little variance, so it has a floor."""
-    outlook = plan.outlook[0]
-    even_share = outlook.age / (outlook.n_states * tracker.allowed.shape[1])
-    floor = outlook.variance * min(1.0, FEW_TRIES / tries) ** 2
-    return mean + state_bonus(plan.bonus, tries, even_share, max(variance, floor), best - mean)
+def even_share(outlook: np.record) -> float:
+    """Return the tries that each state and action would have had, if all had been shared equally."""
+    return outlook.age / outlook.n_pairs
 
 
 @inner
-def back_up_entry(tracker: Tracker, plan: Plan, state: int) -> None:
+def back_up_entry(plan: Plan, state: int) -> None:
     """Update W, what it is worth to enter a state."""
     reward = 0.0
-    if pays_on_entry(tracker, plan):
-        count, reward, variance = rewards_in(tracker, plan, row_of(tracker, state, ENTERING))
-        highest = tracker.highest[int(state == END_NODE)]
-        if count >= TRIED:
-            reward = hopeful(tracker, plan, count, reward, variance, highest)
+    if plan.on_entry:
+        paid = plan.moments[row_of(state, ENTERING, plan.allowed.shape[1])]
+        highest = plan.highest[1] if state == END_NODE else plan.highest[0]
+        reward, variance = mean_and_variance(paid.number, paid.total, paid.squares)
+        if paid.number >= TRIED:
+            share = even_share(plan.outlook[0])
+            reward += state_bonus(plan.bonus, paid.number, share, variance, highest - reward)
         elif plan.bonus.prize > 0 and highest > -math.inf:
             reward = highest
     plan.entering[state] = reward + plan.discount * plan.values[state]
 
 
 @inner
-def may_take(tracker: Tracker, node: int, action: int) -> bool:
-    """Return whether a plan may count on an action: if it was ever allowed there, or nothing is known."""
-    return tracker.allowed[node, action] or not tracker.left[node]
-
-
-@inner
-def back_up_state(tracker: Tracker, plan: Plan, state: int) -> int:
+def back_up_state(plan: Plan, state: int) -> int:
     """Update a state's action values and V. Return the work that it took."""
     outlook, highest, work = plan.outlook[0], -math.inf, 0
-    for action in range(tracker.allowed.shape[1]):
-        found, estimate = backup(tracker, plan, state, action), plan.estimates[state, action]
+    for action in range(plan.allowed.shape[1]):
+        found, estimate = backup(plan, state, action), plan.estimates[state, action]
         estimate.tries = found.tries
         estimate.mean = found.mean
         estimate.variance = found.variance
         if found.tries >= TRIED:
-            estimate.value = hopeful(tracker, plan, found.tries, found.mean, found.variance, outlook.best)
+            shortfall = outlook.best - found.mean
+            luck = state_bonus(plan.bonus, found.tries, even_share(outlook), found.variance, shortfall)
+            estimate.value = found.mean + luck
         else:
             estimate.value = outlook.untried
-        if may_take(tracker, state, action):
+        if plan.allowed[state, action]:
             highest = max(highest, estimate.value)
         work += found.work
     plan.values[state] = highest
-    back_up_entry(tracker, plan, state)
+    back_up_entry(plan, state)
     return work
 
 
 @inner
-def curious(tracker: Tracker, plan: Plan, row: int, value: float) -> float:
+def curious(bonus: Bonus, outlook: np.record, table: Table, row: int, value: float) -> float:
     """Return the `value` of an action in a cell with its bonus. Tries under any rule count."""
-    outlook, bonus, table = plan.outlook[0], plan.bonus, tracker.transitions.table
     tries = 0.0
-    for rule in range(len(tracker.transitions.belief)):
+    for rule in range(table.totals.shape[1]):
         tries += table.totals[row, rule]
-    even_share = outlook.age / (outlook.n_cells * tracker.allowed.shape[1])
-    states_per_cell = outlook.n_states / outlook.n_cells
-    value += cell_bonus(bonus, tries, even_share, outlook.variance, states_per_cell)
-    if tries == 0 and even_share > 1 and bonus.alpha < 1:
+    states_per_cell = outlook.states_per_cell
+    share = even_share(outlook) * states_per_cell
+    value += cell_bonus(bonus, tries, share, outlook.variance, states_per_cell)
+    if tries == 0 and share > 1 and bonus.alpha < 1:
         # Cells foretell what follows, and there has been time to try everything. So what an action lost in
         # the state's other cells is not held against its first try here.
         value = max(value, 0.0)
@@ -176,29 +176,30 @@ def curious(tracker: Tracker, plan: Plan, row: int, value: float) -> float:
 
 
 @inner
-def advantage(tracker: Tracker, plan: Plan, cell: int, action: int) -> tuple[float, int]:
+def advantage(plan: Plan, cell: int, action: int) -> tuple[float, int]:
     """Return how much more an action is worth in a cell than the cell's state is, and the work it took."""
-    outlook, state = plan.outlook[0], tracker.nodes.states[cell]
+    state = plan.facts[cell].state
     estimate = plan.estimates[state, action]
     value = estimate.value - plan.values[state]
     if cell == state:  # A cell that was never seen is taken for its state.
         return value, 1
-    found = backup(tracker, plan, cell, action)
+    found = backup(plan, cell, action)
     if found.tries > 0:
-        trust = found.tries / (found.tries + outlook.kappa)
-        value += trust * (found.mean - estimate.mean) + plan.discount * found.beyond
+        trust = found.tries / (found.tries + plan.outlook[0].kappa)
+        value += trust * (found.mean - estimate.value) + plan.discount * found.beyond
     if plan.bonus.prize > 0:
-        value = curious(tracker, plan, row_of(tracker, cell, action), value)
+        row = row_of(cell, action, plan.allowed.shape[1])
+        value = curious(plan.bonus, plan.outlook[0], plan.moves, row, value)
     return value, found.work
 
 
 @inner
-def back_up_cell(tracker: Tracker, plan: Plan, cell: int) -> int:
+def back_up_cell(plan: Plan, cell: int) -> int:
     """Update a cell's D. Return the work that it took."""
     highest, total = -math.inf, 0
-    for action in range(tracker.allowed.shape[1]):
-        if may_take(tracker, cell, action):
-            value, work = advantage(tracker, plan, cell, action)
+    for action in range(plan.allowed.shape[1]):
+        if plan.allowed[cell, action]:
+            value, work = advantage(plan, cell, action)
             highest = max(highest, value)
             total += work
     plan.values[cell] = highest

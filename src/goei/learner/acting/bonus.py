@@ -1,7 +1,7 @@
 """What one more try is worth beyond its expected return. With `NO_BONUS`, the planner is greedy.
 
-A mean may have been unlucky, so it is raised by a confidence bound, for states and for cells. A cell may also
-hold something that was never seen at all, so its value is mixed with a prize.
+There are two terms. A mean may have had *bad luck*, so it is raised by a confidence bound, for states and for
+cells. A cell may also hold something that was never seen at all, so its value is mixed with a *prize*.
 """
 
 import math
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from goei._support.compiled import Array, lean
+from goei._support.compiled import Array, inner
 from goei.learner.acting.tracking import Tracker
 from goei.learner.counts.table import disagreement
 from goei.learner.counts.trials import Trials
@@ -17,6 +17,9 @@ from goei.learner.settings import Settings
 
 # A cell that has not been tried is about as well known as after this many times α tries, by way of its state.
 BORROWED = 30.0
+# The weight of outcomes that have not come yet, in a state's bad luck. At 1, three unlucky tries after a
+# switch can end the search for good.
+UNSEEN = 4.0
 
 
 class Bonus(NamedTuple):
@@ -35,13 +38,13 @@ class Bonus(NamedTuple):
 NO_BONUS = Bonus(alpha=1.0, prize=0.0, optimism=0.0, quota=0.0)
 
 
-@lean
+@inner
 def news(alpha: float, tries: float) -> float:
     """Return the chance that a try brings a new outcome, times the share by which it moves the mean."""
     return alpha / (alpha + tries) / (1 + tries)
 
 
-@lean
+@inner
 def confidence(bonus: Bonus, tries: float, even_share: float) -> float:
     """Return the nats of bad luck to allow for, in a mean of some tries.
 
@@ -50,7 +53,13 @@ def confidence(bonus: Bonus, tries: float, even_share: float) -> float:
     return bonus.optimism * math.log(even_share / tries) if tries < even_share else 0.0
 
 
-@lean
+@inner
+def bad_luck(level: float, variance: float, tries: float) -> float:
+    """Return how far a mean of some tries may fall short, at some `level` of `confidence`."""
+    return math.sqrt(level * variance / (tries + 1))
+
+
+@inner
 def state_bonus(bonus: Bonus, tries: float, even_share: float, variance: float, shortfall: float) -> float:
     """Return how far bad luck may have lowered a state's mean: in how often outcomes came, or in which did.
 
@@ -59,20 +68,20 @@ def state_bonus(bonus: Bonus, tries: float, even_share: float, variance: float, 
     if shortfall <= 0:
         return 0.0
     level = confidence(bonus, tries, even_share)
-    frequencies = math.sqrt(level * variance / (tries + 1))
-    return min(frequencies + level * news(bonus.alpha, tries) * shortfall, shortfall)
+    unseen = UNSEEN * level * news(bonus.alpha, tries) * shortfall
+    return min(bad_luck(level, variance, tries) + unseen, shortfall)
 
 
-@lean
+@inner
 def cell_bonus(
     bonus: Bonus, tries: float, even_share: float, variance: float, states_per_cell: float
 ) -> float:
     """Return how far a cell's mean may lie above its state's. If it is the whole state, it cannot."""
     level = confidence(bonus, tries + 1, even_share)
-    return (1 - states_per_cell) * math.sqrt(level * variance / (tries + 1 + BORROWED * bonus.alpha))
+    return (1 - states_per_cell) * bad_luck(level, variance, tries + BORROWED * bonus.alpha)
 
 
-@lean
+@inner
 def chance_of_prize(bonus: Bonus, tries: float, states_per_cell: float, quota: float) -> float:
     """Return the weight of the prize in the value of an action in a cell.
 
@@ -105,7 +114,7 @@ def upside(trials: Trials, edges: Array) -> float:
     We take the smaller, so that neither a fine nor a constant added to every reward makes it large.
     """
     highest = trials.rewards.max() if len(trials.rewards) else 0.0
-    rest = trials.rewards[np.searchsorted(edges, trials.rewards) < np.searchsorted(edges, highest)]
+    rest = trials.rewards[trials.rewards <= edges[edges < highest].max(initial=-np.inf)]
     units = [abs(highest), highest - np.median(rest) if len(rest) else 0.0]
     return float(min((unit for unit in units if unit > 0), default=1.0))
 

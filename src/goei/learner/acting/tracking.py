@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from goei._support.compiled import Array, inner, kernel
+from goei._support.compiled import Array, inner, lean
 from goei._support.index import number
-from goei.learner.acting.nodes import END_NODE, Nodes, locate, new_nodes
-from goei.learner.counts.table import Table, add, count_of, entry_of, new_table, room_in
+from goei.learner.acting.nodes import END_NODE, Nodes, nodes_of
+from goei.learner.counts.evidence import posterior_mean
+from goei.learner.counts.table import Table, add, count_of, new_table
 from goei.learner.counts.trials import END, Trials
 from goei.learner.rules.chain import NEGLIGIBLE, Chain, advance, revise
 from goei.learner.structure import Structure
-from goei.model.questions import keys_of
 from goei.planning.choosing import bisect
 
 # The tables have room for this many times what they hold. Filling them costs only an early refit.
@@ -21,6 +21,10 @@ SPARE_CELLS, SPARE_ENTRIES = 4, 20
 
 # The action that stands for entering a node.
 ENTERING = -1
+# Some rewards: how many there were, their sum, and the sum of their squares.
+MOMENTS = np.dtype([("number", float), ("total", float), ("squares", float)])
+# An abstraction: whether it pays on entry, and the cells that the latest trial left and entered.
+VIEW = np.dtype([("source", np.int64), ("target", np.int64), ("on_entry", bool)], align=True)
 
 
 class Rules(NamedTuple):
@@ -42,136 +46,127 @@ class Tracker(NamedTuple):
     """All that the agent has counted. A row of a table is a node with an action, or with being entered.
 
     rewards: the reward rules, whose outcomes are levels. edges: [level], where each level ends.
-    sums, squares: [row, reward rule], of the rewards themselves.
+    moments: [reward rule, row], of the rewards themselves.
     transitions: the transition rules, whose outcomes are the next state of a state and next cell of a cell.
-    abstractions: [reward rule]. on_entry: [abstraction]. finest: the abstraction of the transition rules.
-    allowed: [node, action], whether the action was ever allowed there. left: [node], whether it has been.
-    highest: [going on or ending], of the rewards. source, target: [abstraction], the latest trial's cells.
+    abstractions: [reward rule]. views: [abstraction]. finest: the abstraction of the transition rules.
+    allowed: [node, action], whether the action was ever allowed there, or else the node was never left.
+    highest: [going on or ending], of the rewards.
     """
 
     nodes: Nodes
     rewards: Rules
     edges: Array
-    sums: Array
-    squares: Array
+    moments: Array
     transitions: Rules
     abstractions: Array
-    on_entry: Array
+    views: Array
     finest: int
     allowed: Array
-    left: Array
     highest: Array
-    source: Array
-    target: Array
 
 
 @inner
-def row_of(tracker: Tracker, node: int, action: int) -> int:
+def row_of(node: int, action: int, n_actions: int) -> int:
     """Return the row of a node and an action."""
-    return node * (tracker.allowed.shape[1] + 1) + action + 1
+    return node * (n_actions + 1) + action + 1
 
 
 @inner
-def paying_row(tracker: Tracker, abstraction: int, action: int) -> int:
-    """Return the state's row that sets the latest trial's reward."""
-    if tracker.on_entry[abstraction]:
-        return row_of(tracker, tracker.nodes.states[tracker.target[abstraction]], ENTERING)
-    return row_of(tracker, tracker.nodes.states[tracker.source[abstraction]], action)
+def paying_row(facts: Array, view: np.record, action: int, n_actions: int) -> int:
+    """Return the state's row that sets the latest trial's reward, under one abstraction."""
+    cell, cause = (view.target, ENTERING) if view.on_entry else (view.source, action)
+    return row_of(facts[cell].state, cause, n_actions)
 
 
 @inner
-def find_cells(tracker: Tracker, observation: Array, following: Array, ended: bool, adding: bool) -> None:
-    """Note the cells that a trial left and entered."""
-    for abstraction in range(len(tracker.source)):
-        tracker.source[abstraction] = locate(tracker.nodes, abstraction, observation, adding)
-        tracker.target[abstraction] = (
-            END_NODE if ended else locate(tracker.nodes, abstraction, following, adding)
-        )
-
-
-@inner
-def likelihood(rules: Rules, rule: int, row: int, outcome: int) -> float:
-    """Return the probability that a rule gives an outcome in a row: its posterior mean."""
-    count = count_of(rules.table, row, outcome, rule)
-    return (count + rules.priors[outcome]) / (rules.table.totals[row, rule] + 1)
+def note_likelihood(rules: Rules, rule: int, row: int, outcome: int) -> None:
+    """Note the probability that a rule gives an outcome in a row."""
+    count, total = count_of(rules.table, row, outcome, rule), rules.table.totals[row, rule]
+    rules.likelihoods[rule] = posterior_mean(count, total, rules.priors[outcome])
 
 
 @inner
 def weigh_rules(tracker: Tracker, action: int, reward: float) -> None:
     """Revise the beliefs about the rules by Bayes' rule, on the trial whose cells are noted."""
-    nodes, rewards, transitions = tracker.nodes, tracker.rewards, tracker.transitions
-    for abstraction in range(len(tracker.source)):
-        if nodes.guessed[tracker.source[abstraction]] or nodes.guessed[tracker.target[abstraction]]:
+    nodes, rewards, edges, _, transitions, abstractions, views, finest, allowed, _ = tracker
+    facts, n_actions, level = nodes.facts, allowed.shape[1], bisect(edges, reward)
+    for view in views:
+        if facts[view.source].guessed or facts[view.target].guessed:
             return  # A wrong guess at the state would pass for a change of rule.
-    level = bisect(tracker.edges, reward)
-    for rule in range(len(rewards.belief)):
-        row = paying_row(tracker, tracker.abstractions[rule], action)
-        rewards.likelihoods[rule] = likelihood(rewards, rule, row, level)
+    for rule in range(len(abstractions)):
+        note_likelihood(rewards, rule, paying_row(facts, views[abstractions[rule]], action, n_actions), level)
     revise(rewards.belief, rewards.likelihoods)
-    row = row_of(tracker, nodes.states[tracker.source[tracker.finest]], action)
-    entered = nodes.states[tracker.target[tracker.finest]]
+    left, entered = facts[views[finest].source].state, facts[views[finest].target].state
     for rule in range(len(transitions.belief)):
-        transitions.likelihoods[rule] = likelihood(transitions, rule, row, entered)
+        note_likelihood(transitions, rule, row_of(left, action, n_actions), entered)
     revise(transitions.belief, transitions.likelihoods)
 
 
 @inner
 def count(
-    tracker: Tracker, action: int, reward: float, allowed: Array, of_rewards: Array, of_transitions: Array
+    tracker: Tracker, action: int, reward: float, offered: Array, of_rewards: Array, of_transitions: Array
 ) -> None:
     """Count the trial whose cells are noted, for its cell and its state.
 
-    of_rewards, of_transitions: [rule], the probability that each rule held, which is its share of the trial.
+    offered: [action]. of_rewards, of_transitions: [rule], the probability that each rule held, which is its
+    share of the trial.
     """
-    states, ended = tracker.nodes.states, int(tracker.target[0] == END_NODE)
-    tracker.highest[ended] = max(tracker.highest[ended], reward)
-    table = tracker.transitions.table
-    for abstraction in range(len(tracker.source)):
-        cell, next_cell = tracker.source[abstraction], tracker.target[abstraction]
-        for node, entered in (cell, next_cell), (states[cell], states[next_cell]):
-            tracker.left[node] = True
-            for other in range(len(allowed)):
-                tracker.allowed[node, other] |= allowed[other]
-            row = row_of(tracker, node, action)
-            entry = entry_of(table, row, entered)
+    nodes, rewards, edges, moments, transitions, abstractions, views, _, allowed, highest = tracker
+    facts, n_actions, level = nodes.facts, len(offered), bisect(edges, reward)
+    ended = int(views[0].target == END_NODE)
+    highest[ended] = max(highest[ended], reward)
+    for view in views:
+        of_states = facts[view.source].state, facts[view.target].state
+        for node, entered in (view.source, view.target), of_states:
+            for other in range(n_actions):
+                allowed[node, other] = offered[other] | (allowed[node, other] & facts[node].left)
+            facts[node].left = True
             for rule in range(len(of_transitions)):
                 if of_transitions[rule] > NEGLIGIBLE:
-                    add(table, row, entry, rule, of_transitions[rule])
-    table, level = tracker.rewards.table, bisect(tracker.edges, reward)
+                    add(
+                        transitions.table,
+                        row_of(node, action, n_actions),
+                        entered,
+                        rule,
+                        of_transitions[rule],
+                    )
     for rule in range(len(of_rewards)):
-        weight, abstraction = of_rewards[rule], tracker.abstractions[rule]
+        weight, view = of_rewards[rule], views[abstractions[rule]]
         if weight > NEGLIGIBLE:
-            cell = tracker.source[abstraction]
-            for row in row_of(tracker, cell, action), paying_row(tracker, abstraction, action):
-                add(table, row, entry_of(table, row, level), rule, weight)
-                tracker.sums[row, rule] += weight * reward
-                tracker.squares[row, rule] += weight * reward * reward
+            for row in row_of(view.source, action, n_actions), paying_row(facts, view, action, n_actions):
+                add(rewards.table, row, level, rule, weight)
+                paid = moments[rule, row]
+                paid.number += weight
+                paid.total += weight * reward
+                paid.squares += weight * reward * reward
 
 
 @inner
-def let_time_pass(tracker: Tracker) -> None:
-    """Carry the beliefs about the rules on to the next trial."""
-    for rules in tracker.rewards, tracker.transitions:
-        advance(rules.belief, rules.hazard, rules.shares)
+def let_time_pass(rules: Rules) -> None:
+    """Carry the beliefs about some rules on to the next trial."""
+    advance(rules.belief, rules.hazard, rules.shares)
 
 
-@inner
-def is_full(tracker: Tracker) -> bool:
-    """Return whether another trial might not fit."""
-    entries = min(room_in(tracker.rewards.table.entries), room_in(tracker.transitions.table.entries))
-    return min(room_in(tracker.nodes.cells), entries) < 2 * len(tracker.source)
-
-
-@kernel
+@lean
 def count_all(
-    tracker: Tracker, trials: Trials, masks: Array, of_rewards: Array, of_transitions: Array
+    tracker: Tracker,
+    moves: tuple[Array, Array],
+    taken: tuple[Array, Array, Array],
+    masks: Array,
+    weights: tuple[Array, Array],
 ) -> None:
-    for trial in range(len(trials.actions)):
-        after = trials.after[trial]
-        find_cells(tracker, trials.rows[trials.before[trial]], trials.rows[max(after, 0)], after == END, True)
-        action, allowed = trials.actions[trial], masks[trials.offers[trial]]
-        count(tracker, action, trials.rewards[trial], allowed, of_rewards[trial], of_transitions[trial])
-    let_time_pass(tracker)
+    """Count many trials.
+
+    moves: the cells [abstraction, trial] left and entered. taken: the actions, rewards and offers [trial].
+    masks: [offer, action]. weights: [trial, rule], for the reward rules and for the transition rules.
+    """
+    views, (actions, rewards, offers) = tracker.views, taken
+    for trial in range(len(actions)):
+        for abstraction in range(len(views)):
+            views[abstraction].source = moves[0][abstraction, trial]
+            views[abstraction].target = moves[1][abstraction, trial]
+        offered = masks[offers[trial]]
+        count(tracker, actions[trial], rewards[trial], offered, weights[0][trial], weights[1][trial])
 
 
 def new_rules(chain: Chain, outcomes: Array, n_outcomes: int, table: Table, open_to_change: bool) -> Rules:
@@ -179,15 +174,16 @@ def new_rules(chain: Chain, outcomes: Array, n_outcomes: int, table: Table, open
     # Laplace's rule of succession: after this many fresh draws, the chance that the next is of a new rule.
     novelty = open_to_change / (chain.hazards[0] * len(outcomes) + 2)
     priors = np.bincount(outcomes, minlength=n_outcomes) + 1 / n_outcomes
-    belief = np.append(chain.weights[-1] if len(outcomes) else 1.0, 0)
-    return Rules(
+    rules = Rules(
         table=table,
-        belief=belief,
+        belief=np.append(chain.weights[-1] if len(outcomes) else 1.0, 0),
         hazard=chain.hazards[0],
         shares=np.append((1 - novelty) * chain.shares, novelty),
-        priors=priors / priors.sum(),
-        likelihoods=np.zeros(len(belief)),
+        priors=priors / (len(outcomes) + 1),
+        likelihoods=np.zeros(len(chain.shares) + 1),
     )
+    let_time_pass(rules)
+    return rules
 
 
 def tracker_of(
@@ -198,44 +194,37 @@ def tracker_of(
     masks: [offer, action], what each allowed. open_to_change: whether the empty rules can take over.
     """
     distinct, n_actions = structure.distinct, trials.n_actions
-    n_cells = n_moves = 0
-    for abstraction in distinct:
-        cells, keys = number(keys_of(structure.cell_questions(abstraction), trials.rows))
-        pairs = cells[trials.before] * n_actions + trials.actions
-        n_cells += len(keys) + SPARE_CELLS * spare
-        n_moves += len(number(pairs * (len(keys) + 1) + trials.entered(cells, len(keys)))[1])
-    nodes = new_nodes(structure, int(HEADROOM * n_cells))
-    n_rows, n_levels = len(nodes.states) * (n_actions + 1), len(structure.edges) + 1
-    n_payments = min(n_cells * n_actions * n_levels, len(distinct) * len(trials.actions))
+    nodes, cells = nodes_of(structure, trials.rows, HEADROOM, SPARE_CELLS * spare)
+    sources, targets = cells.take(trials.before, axis=1), cells.take(trials.after, axis=1)
+    targets[:, trials.after == END] = END_NODE
+    n_nodes, n_levels = len(nodes.facts), len(structure.edges) + 1
+    n_moves = len(number(((sources * n_actions + trials.actions) * n_nodes + targets).ravel())[1])
+    n_payments, n_rows = min(n_nodes * n_actions * n_levels, sources.size), n_nodes * (n_actions + 1)
 
     def table(chain: Chain, n_entries: int) -> Table:
         room = int(HEADROOM * 2 * n_entries)  # The states have no more entries than their cells.
         return new_table(n_rows, room + SPARE_ENTRIES * spare * len(distinct), len(chain.shares) + 1)
 
     finest = distinct.index(structure.finest)
-    first_state = int(np.argmax(nodes.abstractions == finest))
-    entered = np.append(structure.finest.of_rows + first_state, END_NODE)[trials.after]
-    levels = np.searchsorted(structure.edges, trials.rewards)
+    entered, levels = nodes.facts["state"][targets[finest]], np.searchsorted(structure.edges, trials.rewards)
     rewards = new_rules(structure.pays, levels, n_levels, table(structure.pays, n_payments), open_to_change)
     abstractions = [distinct.index(abstraction) for abstraction in structure.abstractions]
     tracker = Tracker(
         nodes=nodes,
         rewards=rewards,
         edges=np.append(structure.edges, np.inf),
-        sums=np.zeros_like(rewards.table.totals),
-        squares=np.zeros_like(rewards.table.totals),
+        moments=np.zeros((len(rewards.belief), n_rows), MOMENTS),
         transitions=new_rules(
             structure.moves, entered, nodes.first_cell, table(structure.moves, n_moves), open_to_change
         ),
         # The empty rule borrows the states of the rule in force.
-        abstractions=np.array([*abstractions, abstractions[rewards.belief.argmax()]]),
-        on_entry=np.array([abstraction.on_entry for abstraction in distinct]),
+        abstractions=np.array([*abstractions, abstractions[rewards.belief[:-1].argmax()]]),
+        views=np.array([(END_NODE, END_NODE, abstraction.on_entry) for abstraction in distinct], VIEW),
         finest=finest,
-        allowed=np.zeros((len(nodes.states), n_actions), bool),
-        left=np.zeros(len(nodes.states), bool),
+        allowed=np.ones((n_nodes, n_actions), bool),
         highest=np.full(2, -np.inf),
-        source=np.zeros(len(distinct), np.int64),
-        target=np.zeros(len(distinct), np.int64),
     )
-    count_all(tracker, trials, masks, structure.pays.weights, structure.moves.weights)
+    taken = trials.actions, trials.rewards, trials.offers
+    weights = np.ascontiguousarray(structure.pays.weights), np.ascontiguousarray(structure.moves.weights)
+    count_all(tracker, (sources, targets), taken, masks, weights)
     return tracker

@@ -4,12 +4,12 @@ Outcomes are counted in contexts. Each context has its own unknown distribution,
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import gammaln
 
-from goei._support.compiled import Array, kernel
+from goei._support.compiled import Array, inner, kernel
 from goei._support.index import number
 
 
@@ -37,10 +37,15 @@ def tabulate(contexts: Array, outcomes: Array) -> Events:
     return Events(entries, number(keys // len(shares))[0], shares[keys % len(shares)])
 
 
-def evidence(events: Events, counts: Array) -> float:
-    """Return the log probability of the `counts` [entry], with each context's distribution summed out."""
-    totals = np.bincount(events.contexts, counts).astype(float)
-    return float((gammaln(events.priors + counts) - gammaln(events.priors)).sum() - gammaln(1 + totals).sum())
+def evidence(events: Events, counts: Array, strengths: Array | float = 1.0) -> float:
+    """Return the log probability of the `counts` [entry], with each context's distribution summed out.
+
+    strengths: [context], the sum of the priors in each.
+    """
+    priors, totals = events.priors, np.bincount(events.contexts, counts)
+    of_entries = gammaln(priors + counts) - gammaln(priors)
+    of_contexts = gammaln(strengths + totals) - gammaln(strengths)
+    return float(of_entries.sum() - of_contexts.sum())
 
 
 def evidence_of(events: Events, weights: Array | None = None) -> float:
@@ -48,9 +53,15 @@ def evidence_of(events: Events, weights: Array | None = None) -> float:
     return evidence(events, np.bincount(events.entries, weights))
 
 
+@inner
+def posterior_mean(count: Any, total: Any, prior: Any) -> Any:
+    """Return the probability that a rule gives an outcome, from its `count` among its context's `total`."""
+    return (count + prior) / (total + 1)
+
+
 def predictive(events: Events, counts: Array) -> Array:
     """Return the posterior probability [entry] of each outcome in its context."""
-    return (counts + events.priors) / (np.bincount(events.contexts, counts)[events.contexts] + 1)
+    return posterior_mean(counts, np.bincount(events.contexts, counts)[events.contexts], events.priors)
 
 
 @kernel
@@ -78,6 +89,8 @@ def concentration(contexts: Array, counts: Array, shares: Array, most: float) ->
 @kernel
 def log_rising(start: float, count: float) -> float:
     """Return ln Γ(start + count) − ln Γ(start), the log of start × (start + 1) × … for `count` factors."""
+    if count == 0:
+        return 0.0
     if count > 8 or count != int(count):
         return math.lgamma(start + count) - math.lgamma(start)
     product = 1.0

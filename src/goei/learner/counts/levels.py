@@ -1,10 +1,9 @@
 """Rewards of any scale and shape as levels that can be counted, as fine as the data ask for."""
 
 import numpy as np
-from scipy.special import gammaln
 
 from goei._support.compiled import Array
-from goei.learner.counts.evidence import tabulate
+from goei.learner.counts.evidence import evidence, tabulate
 
 # Rewards within this share of the range are one level, unless they are common and contexts tell them apart.
 RESOLUTION = 0.005
@@ -52,10 +51,10 @@ def reward_edges(rewards: Array, contexts: Array) -> Array:
         # levels' own frequencies. So a level that tells nothing is a loss, but a small one.
         events = tabulate(contexts, np.searchsorted(edges, rewards))
         counts = np.bincount(events.entries)
-        sizes = np.bincount(events.contexts, counts)
-        priors = events.priors * np.sqrt(sizes)[events.contexts]
-        apart = np.sum(gammaln(priors + counts) - gammaln(priors))
-        apart -= np.sum(gammaln(np.sqrt(sizes) + sizes) - gammaln(np.sqrt(sizes)))
+        strengths = np.sqrt(np.bincount(events.contexts, counts))
+        apart = evidence(
+            events._replace(priors=events.priors * strengths[events.contexts]), counts, strengths
+        )
         return float(apart - np.log(events.priors) @ counts)
 
     return max(choices, key=information) if len(choices) > 1 else choices[0]

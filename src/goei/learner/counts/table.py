@@ -38,20 +38,14 @@ def new_table(n_rows: int, n_entries: int, n_rules: int) -> Table:
 
 
 @inner
-def entry_of(table: Table, row: int, outcome: int) -> int:
-    """Return the entry of an outcome in a row, which is made if it is new."""
+def add(table: Table, row: int, outcome: int, rule: int, weight: float) -> None:
+    """Count an outcome in a row `weight` times under a rule."""
     n_entries = table.entries.size[0]
     entry = enter(table.entries, outcome * len(table.first) + row)
     if entry == n_entries:
         table.outcomes[entry] = outcome
         table.following[entry] = table.first[row]
         table.first[row] = entry
-    return entry
-
-
-@inner
-def add(table: Table, row: int, entry: int, rule: int, weight: float) -> None:
-    """Count an entry of a row `weight` times under a rule."""
     table.counts[entry, rule] += weight
     table.totals[row, rule] += weight
 

@@ -4,7 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from goei._support.compiled import Array
+from goei._support.compiled import Array, kernel
+from goei._support.index import tally
+from goei._support.interrupts import uninterrupted
 
 # Where a trial can lead, besides to an observation: nobody saw where, or the episode ended.
 UNSEEN, END = -2, -1
@@ -64,6 +66,28 @@ def weighted(trials: Trials, weights: Array, negligible: float) -> Weighted:
     rows = places // n_rules
     situations = (places - rows * n_rules) * trials.n_actions + trials.actions[rows]
     return Weighted(rows, situations, weights.ravel()[places], n_rules * trials.n_actions)
+
+
+@kernel
+def event_keys(events: Weighted, cells: Array, outcomes: Array, n_outcomes: int) -> Array:
+    keys = np.empty(len(events.trials), np.int64)
+    for event, trial in enumerate(events.trials):
+        pair = cells[trial] * events.n_situations + events.situations[event]
+        keys[event] = -1 if min(cells[trial], outcomes[trial]) < 0 else pair * n_outcomes + outcomes[trial]
+    return keys
+
+
+@uninterrupted
+def count_events(events: Weighted, cells: Array, outcomes: Array) -> tuple[Array, Array, Array, Array]:
+    """Count the `outcomes` [trial] in each of the `cells` [trial] and each situation, but for any −1.
+
+    Return the cell, the situation, the outcome and the count [entry] of each combination that occurs.
+    """
+    n_outcomes = int(outcomes.max(initial=0)) + 1
+    keys, counts = tally(event_keys(events, cells, outcomes, n_outcomes), events.weights)
+    seen = keys >= 0
+    pairs, outcomes = np.divmod(keys[seen], n_outcomes)
+    return *np.divmod(pairs, events.n_situations), outcomes, counts[seen]
 
 
 def masked(trials: Trials) -> Weighted:

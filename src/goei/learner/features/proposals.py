@@ -134,8 +134,9 @@ class QuestionSearch:
             if candidates.numeric[candidate]:
                 log_factor, cut = best_cut(self.table, self.rows[:, feature])
                 # While known numbers are cut too coarsely, neighbouring trials are alike, and any slow number
-                # can name the stretches that went well. So a new one must do half as well as a further cut.
-                if any(log_factor < further.log_factor / 2 for further in self.further_cuts):
+                # can name the stretches that went well. So a slow one must beat every further cut.
+                rivals = self.further_cuts if feature in candidates.drifting else []
+                if any(log_factor < further.log_factor for further in rivals):
                     continue
                 if self.relevance.is_clock(self.rows[:, feature] > cut, self.relevance.states):
                     continue

@@ -12,8 +12,8 @@ from goei.learner.counts.trials import PERSON, WITHIN
 
 # A belief in a rule below this is taken as none, which saves counting and planning under it.
 NEGLIGIBLE = 0.01
-# A rule that is redrawn more often than this is no rule, but noise.
-HIGHEST_HAZARD = 1 / 6
+# A rule that lasts for fewer trials than this is no rule, but noise.
+SHORTEST_BLOCK = 6
 # A fit stops after this many rounds, or once one gains fewer nats than this. The next refit goes on.
 ROUNDS, SETTLED = 12, 0.1
 
@@ -39,8 +39,10 @@ class Chain(NamedTuple):
 
     def carried(self, beliefs: Array) -> "Chain":
         """Return the chain with more trials, given `beliefs` [trial, rule] whose last rule is a new one."""
-        if beliefs[:, -1].max(initial=0) > 0.5:
+        if np.count_nonzero(beliefs[:, -1] > 0.5) >= SHORTEST_BLOCK:
             return self.replacing(np.vstack([np.pad(self.weights, ((0, 0), (0, 1))), beliefs]))
+        if len(self.shares) == 1:
+            return one_rule(len(self.weights) + len(beliefs))
         known = beliefs[:, :-1]
         return self._replace(weights=np.vstack([self.weights, known / known.sum(axis=1, keepdims=True)]))
 
@@ -150,7 +152,7 @@ def learn(events: Sequence[Events], chain: Chain, breaks: Array, rounds: int = R
         for rule, count in zip(events, counts, strict=True):
             score += evidence(rule, count[: len(rule.priors)])
         hazards = (draws.sum(axis=1) + 1) / (chances + 2)
-        hazards[WITHIN] = min(hazards[WITHIN], HIGHEST_HAZARD)
+        hazards[WITHIN] = min(hazards[WITHIN], 1 / SHORTEST_BLOCK)
         hazards[PERSON] = 1.0
         drawn = 1 + (draws.sum(axis=0) if shares.ndim == 1 else draws.T.copy())
         shares = drawn / drawn.sum(axis=0)

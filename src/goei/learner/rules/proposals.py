@@ -68,12 +68,13 @@ def death(search: Search, kind: str) -> Iterator[Structure]:
 def single_rule(search: Search, kind: str) -> Iterator[Structure]:
     """Drop all rules but one. A reward rule starts its states afresh, since rules can hide a feature."""
     best, chain = search.best, search.chain(kind)
+    if len(chain.shares) == 1:
+        return
     single = with_chain(best, kind, one_rule(len(chain.weights)))
-    if kind == MOVES and len(chain.shares) > 2:
-        yield search.fitted(kind, single)
-    elif kind == PAYS and (switches_often(chain) or (search.thorough and len(chain.shares) > 1)):
+    if kind == PAYS:
         start = replace(best.finest, questions=best.asked, of_rows=0 * best.finest.of_rows)
-        yield search.fitted(kind, search.with_states(replace(single, abstractions=(start,))))
+        single = search.with_states(replace(single, abstractions=(start,)))
+    yield search.fitted(kind, single)
 
 
 def born(search: Search, kind: str, parent: int, seed: Array, states: Abstraction | None = None) -> Structure:
@@ -95,7 +96,8 @@ def birth_from_surprise(search: Search, kind: str) -> Iterator[Structure]:
     """Give a new rule to the stretch of trials that the present rules predict worst."""
     weights = search.chain(kind).weights
     surprise, stretch = surprising_stretch(search.all_events(kind, search.best), weights)
-    if surprise > math.log(len(weights)):  # The price of having picked the stretch.
+    # Among so many stretches, luck alone often gives one that surprises by the logarithm of their number.
+    if surprise > math.log(len(weights)) + search.rule_price:
         yield born(search, kind, int(weights[stretch].sum(axis=0).argmax()), stretch * 1.0)
 
 
@@ -134,7 +136,9 @@ def halvings(search: Search, kind: str, parent: int) -> list[Halving]:
         events = present if states is None else search.events(kind, states)
         factor, seed = two_kinds_of_stretch(events, weights)
         if 0 < seed.sum() < weights.sum():
-            found.append(Halving(factor + evidence_of(events, weights) - baseline, parent, seed, states))
+            # A cue that fits worse must make up for it. One that fits better is no sign of a second rule.
+            handicap = max(baseline - evidence_of(events, weights), 0.0)
+            found.append(Halving(factor - handicap, parent, seed, states))
     return sorted(found, key=lambda halving: -halving.promise)
 
 
@@ -157,24 +161,24 @@ def birth_by_halving(search: Search, kind: str) -> Iterator[Structure]:
     long_shots, hopeless = tries * search.thorough, HOPELESS * search.chain(kind).score - search.margin
     halved = set()
     for way in sorted(ways, key=lambda way: -way.promise):
-        if way.parent in halved or way.promise <= (hopeless if long_shots else 0):
+        if way.parent in halved or way.promise <= (hopeless if long_shots else search.rule_price):
             continue
         seed = way.seed * search.chain(kind).weights[:, way.parent]
         yield (proposal := born(search, kind, way.parent, seed, way.states))
         if search.best is proposal:
             halved.add(way.parent)
-        elif way.promise <= 0:
+        elif way.promise <= search.rule_price:
             long_shots -= 1
 
 
 def cue_for_rules(search: Search, kind: str) -> Iterator[Structure]:
-    """In a thorough search, trade fast transition rules for two slow ones that also see a cue.
+    """Trade fast transition rules for two slow ones that also see a cue.
 
     A cue whose meaning reverses tells nothing on the whole, so fast rules stand in for it. The new rules are
     scored on predicting the present states, and the next search for states takes up the cue.
     """
     best, trials = search.best, search.trials
-    if kind == PAYS or not (search.thorough and switches_often(best.moves)):
+    if kind == PAYS or not switches_often(best.moves):
         return
     pairs, entered, single = (
         best.finest.pairs(trials),
@@ -239,4 +243,6 @@ def many_births(search: Search, kind: str) -> Iterator[Structure]:
             yield survivors(search, replace(start, abstractions=tuple(owners), pays=chain))
 
 
-PROPOSALS: list[Proposal] = [death, single_rule, birth_from_surprise, birth_by_halving, cue_for_rules]
+PROPOSALS: list[Proposal] = [death, birth_from_surprise, birth_by_halving]
+# A thorough search also tries these, whenever the others have all failed.
+LAST_RESORTS: list[Proposal] = [single_rule, cue_for_rules, many_births]

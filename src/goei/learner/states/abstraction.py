@@ -158,9 +158,14 @@ class Abstractor:
         to act for is when the episode ends.
         """
         trials = self.trials
-        if trials.n_actions == 1 or np.ptp(self.levels) == 0 or (trials.after < 0).all():
-            return True
-        return actions_steer(trials, self.cells(found.questions).of_rows, found.states, moves, self.margin)
+        nothing_else = trials.n_actions == 1 or np.ptp(self.levels) == 0 or (trials.after < 0).all()
+        return bool(nothing_else) or self.steer(found, moves)
+
+    def steer(self, found: Abstraction, moves: Weighted) -> bool:
+        """Return whether actions bear on the next state, among states that were `found` in these trials."""
+        return actions_steer(
+            self.trials, self.cells(found.questions).of_rows, found.states, moves, self.margin
+        )
 
     def cells(self, questions: Questions) -> Abstraction:
         """Return the `unmerged` cells of some questions, which a refit asks for again and again."""

@@ -21,23 +21,14 @@ def find_states(links: Links, start: Array, margin: float) -> tuple[Array, Array
 
     A misplaced cell makes its neighbours look different, and their splits then hold it where it is. But any
     partition that cannot be split will serve. So if the states have grown, a start from one state competes,
-    and wins if it is coarser and has overlooked no division that the other knows of.
+    and wins if it is coarser.
     """
     best = refine(links, start, margin)
     if best[0].max() > start.max() > 0:
         fresh = refine(links, 0 * start, margin)
-        if fresh[0].max() < best[0].max() and not divides(links, fresh[0], best[0], margin):
+        if fresh[0].max() < best[0].max():
             return fresh
     return best
-
-
-def divides(links: Links, states: Array, other: Array, margin: float) -> bool:
-    """Return whether an `other` partition [cell] cuts any of the `states` [cell] into pieces that differ."""
-    pieces = number(states * len(states) + other)[0]
-    largest_first = np.argsort(-np.bincount(pieces), kind="stable")
-    return bool(
-        join(sign(links, states, MOST_PRIOR), pieces, states, largest_first, margin).max() > states.max()
-    )
 
 
 def refine(links: Links, states: Array, margin: float) -> tuple[Array, Array]:
@@ -77,10 +68,6 @@ def coarsest(links: Links, states: Array, margin: float) -> Array:
     while groups.max() < states.max():
         signatures = sign(links, groups, MOST_PRIOR)
         finer = join(signatures, states, groups, best_known, bar)[states]
-        if finer.max() == 0:
-            # A rare outcome may be spread too thinly for any one state to stand out, yet show in them all.
-            apart = np.bincount(states, visits * (split(signatures, groups, margin) > 0))
-            finer = number((2 * apart > np.bincount(states, visits))[states].astype(np.int64))[0]
         if finer.max() == 0:
             # Every state rests on the first division, which earned its margin once. Half of it keeps it.
             finer = join(signatures, states, groups, best_known, margin / 2)[states]

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from goei._support.compiled import Array, kernel
-from goei._support.index import enter, new_index, tally
+from goei._support.index import enter, new_index
 from goei.learner.counts.evidence import Events, concentration
-from goei.learner.counts.trials import Trials, Weighted, masked
+from goei.learner.counts.trials import Trials, Weighted, count_events, masked
 
 # The views of a trial. The first three look forward from the cell left, and the others back from that
 # entered.
@@ -40,20 +40,16 @@ def count_links(trials: Trials, cells: Array, levels: Array, pays: Weighted, mov
     seen = [(pays, left, levels), (moves, left, entered), (masked(trials), left, trials.offers)]
     seen += [(moves, reached, left), (pays, reached, levels)]
     views = np.repeat(np.arange(N_VIEWS), [events.n_situations for events, _, _ in seen])
-    width = max(n_cells, levels.max(), trials.offers.max()) + 1
-    parts = []
-    for view, (events, cell, outcome) in enumerate(seen):
-        keys = np.where((cell < 0) | (outcome < 0), -1, cell * (len(views) * width) + outcome)[events.trials]
-        shift = (np.searchsorted(views, view) + events.situations) * width
-        parts.append(tally(keys + shift * (keys >= 0), events.weights))
-    keys, counts = map(np.concatenate, zip(*parts, strict=True))
-    order = keys.argsort()
-    order = order[keys[order] >= 0]
-    pairs, outcomes = np.divmod(keys[order], width)
-    owners, contexts = np.divmod(pairs, len(views))
+    parts, first = [], 0
+    for events, cell, outcome in seen:
+        owners, situations, outcomes, counts = count_events(events, cell, outcome)
+        parts.append((owners, first + situations, outcomes, counts))
+        first += events.n_situations
+    owners, contexts, outcomes, counts = map(np.concatenate, zip(*parts, strict=True))
+    order = ((owners * len(views) + contexts) * (outcomes.max(initial=0) + 1) + outcomes).argsort()
     tempering = ARRIVALS / (ARRIVALS + np.bincount(reached + 1, minlength=n_cells + 1)[1:])
-    counts = counts[order] * np.where(views[contexts] < N_FORWARD, 1, tempering[owners])
-    return Links(owners, contexts, outcomes, counts, views, n_cells)
+    counts *= np.where(views[contexts] < N_FORWARD, 1, tempering[owners])
+    return Links(owners[order], contexts[order], outcomes[order], counts[order], views, n_cells)
 
 
 class Signatures(NamedTuple):

@@ -38,7 +38,7 @@ def despite_choices(search: Search) -> Structure:
     gain = rival.best.pays.score - search.fitted(PAYS, best).pays.score
     if gain <= len(changes) * len(plain.shares) + search.margin:  # A nat for each new parameter, as in AIC.
         return best
-    try_out(rival, PAYS, death)
+    try_out(rival, PAYS, [death])
     weights = rival.best.pays.weights
     # A forecast does not read the rule from the choice, so it needs a plain hazard and shares.
     known = search.fitted(PAYS, replace(rival.best, pays=plain.replacing(weights)), rounds=1)

@@ -73,9 +73,7 @@ def widened(structure: Structure, trials: Trials, known: Array) -> Structure:
         weights[known] = chain.weights
         return chain._replace(weights=weights)
 
-    wider = {own: own.over(trials.rows) for own in structure.distinct}
-    owners = tuple(wider[own] for own in structure.abstractions)
-    wide = replace(structure, abstractions=owners, pays=padded(structure.pays), moves=padded(structure.moves))
+    wide = replace(structure.over(trials.rows), pays=padded(structure.pays), moves=padded(structure.moves))
     search = Search(trials, wide, SEARCH, np.random.default_rng(0))
     smooth_rules(search)
     return search.best
@@ -108,9 +106,6 @@ class Analysis:
             search = Search(trials, structure, SEARCH, self.rng, thorough)
             search.watch = partial(self.show, f"{n_trials:,} trials, search {attempt + 1} of at most {most}")
             structure, before, drift = refit(search, PROPOSALS if thorough else SKIM), structure, Drift()
-            if thorough and switches_often(structure.pays):
-                # A refit keeps any states that might replace such rules. These rules have outlasted them.
-                structure = search.best = search.with_states(structure)
             if thorough and switches_often(structure.pays):
                 structure = search.best = despite_choices(search)
             if thorough:
