@@ -8,7 +8,8 @@ transitions + rewards. The cost is the median CPU time of a trial, less the task
 brackets are 0.3.0's.
 
 The runs of 0.3.0 are in release-0.3.0.csv. To make them again, check out the commit that added that file,
-whose learner is 0.3.0's, copy in any new families, and run with `--store` and with `--tuning --store`.
+whose learner is 0.3.0's, copy in any new families and the first reported seed, and
+run with `--store` and with `--tuning --store`.
 """
 
 import argparse

@@ -14,7 +14,7 @@ from goei.metrics import interval
 
 # Seeds from here up are for development and tuning. The reported ones lie below.
 TUNING_SEED = 1_000
-REPORT_SEED = 501
+REPORT_SEED = 751
 FIRST_SEED = int(os.environ.get("FIRST_SEED", REPORT_SEED))
 MOST_SEEDS = int(os.environ.get("MOST_SEEDS", TUNING_SEED - 1))
 # The baselines do not change with `CoreLearner`, so KEEP may name a folder in which to keep their runs.
