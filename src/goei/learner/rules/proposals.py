@@ -155,6 +155,8 @@ def worst_fitting(search: Search, kind: str) -> list[int]:
 
 def birth_by_halving(search: Search, kind: str) -> Iterator[Structure]:
     """Split a rule whose short stretches are of two kinds."""
+    if kind == MOVES and not search.thorough:
+        return  # For transition rules the filter's own births serve as well, and are less often false.
     tries = THOROUGH_TRIES if search.thorough else 1
     ways = [way for parent in worst_fitting(search, kind) for way in halvings(search, kind, parent)[:tries]]
     # A weak rule shows little promise until it is fitted, so a thorough search gives a few the chance.
