@@ -5,9 +5,11 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 from helpers import Cues
-from learning import SEED, blocks, late_reward, learn, places, shown
+from learning import SEED, blocks, late_reward, learn, places, shown, trials_of
 
 from goei import tasks
+from goei.learner.acting.bonus import upside
+from goei.learner.counts.levels import reward_edges
 
 
 @pytest.mark.parametrize(
@@ -67,6 +69,22 @@ def test_jitter_costs_few_goals_on_the_cliff(jitter):
         for env in (tasks.Jittered(gymnasium.make("CliffWalking-v1"), own) for own in (0, jitter))
     )
     assert jittered > 0.9 * plain > 200
+
+
+@pytest.mark.parametrize("jitter", [0.0, 1e-9, 0.01, 0.1])
+def test_jitter_does_not_shrink_the_prize(rng, jitter):
+    """A step costs 1 and a blunder 10. A level that cuts through the jitter must not set the unit."""
+    rewards, none = (
+        rng.choice([-1.0, -10.0], 500, p=[0.9, 0.1]) + rng.normal(0, jitter, 500),
+        np.zeros(500, int),
+    )
+    edges = np.append(reward_edges(rewards, none), np.inf)
+    assert upside(trials_of(none, none, rewards, none), edges) == pytest.approx(1, abs=4 * jitter + 1e-9)
+
+
+def test_jitter_does_not_keep_the_taxi_from_its_first_fare():
+    env = tasks.Jittered(gymnasium.make("Taxi-v4"), 0.01)
+    assert learn(env, 20_000, discount=0.99)[1].episodes.reward.tail(50).mean() > 5
 
 
 def test_jitter_leaves_the_rules_of_card_sorting():

@@ -107,14 +107,28 @@ def concentration(tracker: Tracker) -> float:
     return float(min(1.0, (differing + 0.5) / (max(at_large - differing, 0.0) + 0.5)))
 
 
+def lesser_rewards(rewards: Array, edges: Array) -> Array:
+    """Return the rewards below the highest clear gap or, if there is none, below the highest level.
+
+    A gap is clear if it is wider than all that lies above it. Levels may also cut through mere jitter.
+    """
+    highest = rewards.max(initial=-np.inf)
+    edges = edges[edges < highest]
+    for edge in edges[::-1]:
+        lesser, least = rewards[rewards <= edge], rewards[rewards > edge].min()
+        if least - lesser.max(initial=-np.inf) > highest - least:
+            return lesser
+    return rewards[rewards <= edges.max(initial=-np.inf)]
+
+
 def upside(trials: Trials, edges: Array) -> float:
-    """Return the prize's unit: the highest reward's lead over the median of the lower levels, or its size.
+    """Return the prize's unit: the highest reward's lead over the median of the lesser ones, or its size.
 
     edges: [level], where each level ends.
     We take the smaller, so that neither a fine nor a constant added to every reward makes it large.
     """
     highest = trials.rewards.max() if len(trials.rewards) else 0.0
-    rest = trials.rewards[trials.rewards <= edges[edges < highest].max(initial=-np.inf)]
+    rest = lesser_rewards(trials.rewards, edges)
     units = [abs(highest), highest - np.median(rest) if len(rest) else 0.0]
     return float(min((unit for unit in units if unit > 0), default=1.0))
 
