@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from learning import SEED, chain_of, learn, trials_of
+from learning import SEED, chain_of, learn, shown, trials_of
 
 import goei
 from goei.learner import agent as core_learner
@@ -73,3 +73,12 @@ def test_a_new_rule_brings_a_refit_forward(monkeypatch, switch, seed):
         times[-1] > 5_000
         and len(getattr(agent.structure, "pays" if switch == "reward" else "moves").shares) == 2
     )
+
+
+def test_every_rule_in_the_summary_has_a_model_while_a_new_one_takes_over():
+    agent, counts = shown([(0, 0, 0.0, 0), (0, 1, 1.0, 0)] * 200, 1, 2), []
+    for action in [0, 1] * 10:
+        agent.observe(0, action, 1.0 - action, 0)
+        counts.append(agent.summary()["reward_rules"])
+        assert agent.model((0, counts[-1] - 1)).n_reward_rules == counts[-1]
+    assert (counts[0], counts[-1]) == (1, 2)

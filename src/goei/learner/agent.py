@@ -25,6 +25,7 @@ from goei.learner.counts.trials import (
 from goei.learner.memory import Remembered
 from goei.learner.refit import find_cells, refit
 from goei.learner.report import Report
+from goei.learner.rules.chain import has_lasted
 from goei.learner.schedule import has_doubled
 from goei.learner.search import Search
 from goei.learner.settings import Settings
@@ -234,11 +235,15 @@ class CoreLearner(Agent):
         return np.array([self.features.first(row) for row in rows])
 
     def summary(self) -> dict[str, int]:
-        (move, pay), structure = self._in_force(), self.structure
+        def n_rules(in_force: int, beliefs: Array) -> int:
+            n_known = beliefs.shape[1] - 1
+            return n_known + (in_force == n_known and has_lasted(beliefs[: self._n_recent]))
+
+        move, pay = self._in_force()
         return {
             "states": self._abstraction().n_states,
-            "transition_rules": max(len(structure.moves.shares), move + 1),
-            "reward_rules": max(len(structure.pays.shares), pay + 1),
+            "transition_rules": n_rules(move, self.online.transition_beliefs),
+            "reward_rules": n_rules(pay, self.online.reward_beliefs),
         }
 
     @uninterrupted

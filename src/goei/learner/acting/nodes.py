@@ -60,6 +60,7 @@ def locate(nodes: Nodes, abstraction: int, observation: Array, adding: bool) -> 
 
 @lean
 def add_cells(nodes: Nodes, abstraction: int, observations: Array) -> None:
+    """Give each of some observations [row, feature] a cell."""
     for row in range(len(observations)):
         locate(nodes, abstraction, observations[row], True)
 
@@ -80,7 +81,7 @@ def nodes_of(structure: Structure, rows: Array, headroom: float, spare: int) -> 
     nodes = Nodes(
         questions=chained(*asked),
         bounds=np.cumsum([0, *(len(part.cuts) for part in asked)]),
-        answers=index_of(np.concatenate([each.keys + number for number, each in enumerate(abstractions)])),
+        answers=index_of(np.concatenate([each.keys + k for k, each in enumerate(abstractions)])),
         states_by_answer=np.concatenate([each.states + firsts[k] for k, each in enumerate(abstractions)]),
         commonest=firsts[:-1] + [each.commonest for each in abstractions],
         cells=new_index(room),

@@ -121,15 +121,10 @@ def count(
             for other in range(n_actions):
                 allowed[node, other] = offered[other] | (allowed[node, other] & facts[node].left)
             facts[node].left = True
+            row = row_of(node, action, n_actions)
             for rule in range(len(of_transitions)):
                 if of_transitions[rule] > NEGLIGIBLE:
-                    add(
-                        transitions.table,
-                        row_of(node, action, n_actions),
-                        entered,
-                        rule,
-                        of_transitions[rule],
-                    )
+                    add(transitions.table, row, entered, rule, of_transitions[rule])
     for rule in range(len(of_rewards)):
         weight, view = of_rewards[rule], views[abstractions[rule]]
         if weight > NEGLIGIBLE:

@@ -39,12 +39,17 @@ class Chain(NamedTuple):
 
     def carried(self, beliefs: Array) -> "Chain":
         """Return the chain with more trials, given `beliefs` [trial, rule] whose last rule is a new one."""
-        if np.count_nonzero(beliefs[:, -1] > 0.5) >= SHORTEST_BLOCK:
+        if has_lasted(beliefs):
             return self.replacing(np.vstack([np.pad(self.weights, ((0, 0), (0, 1))), beliefs]))
         if len(self.shares) == 1:
             return one_rule(len(self.weights) + len(beliefs))
         known = beliefs[:, :-1]
         return self._replace(weights=np.vstack([self.weights, known / known.sum(axis=1, keepdims=True)]))
+
+
+def has_lasted(beliefs: Array) -> bool:
+    """Return whether the last rule of some `beliefs` [trial, rule] has held for long enough to count."""
+    return bool(np.count_nonzero(beliefs[:, -1] > 0.5) >= SHORTEST_BLOCK)
 
 
 def one_rule(n_trials: int) -> Chain:
