@@ -32,7 +32,7 @@ def in_doubt(search: Search) -> list[str]:
     """Return the kinds of rule to reconsider.
 
     A rule that is still alone has not failed, or the empty rule would have joined it. So a brief search
-    leaves it be. Any other does not, since switches can be too quick for the filter to see.
+    leaves it be. A full search doubts it all the same, since switches can be too quick for the filter to see.
     """
     return [kind for kind in (PAYS, MOVES) if len(search.chain(kind).shares) > 1 or not search.brief]
 

@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from goei._support.compiled import Array, Generator
 from goei._support.index import number
@@ -30,6 +29,7 @@ from goei.logs.analysis.forecast import forecast
 from goei.logs.analysis.insight import despite_choices
 from goei.logs.analysis.people import baseline_strength, levelled, phases, residuals
 from goei.logs.settings import HELD_OUT, RUN, SEARCHES, THOROUGH
+from goei.metrics import interval
 from goei.model.questions import Questions, asking
 
 # A log too long to search thoroughly is skimmed, with only the proposals that take one pass.
@@ -41,9 +41,8 @@ Estimate = tuple[float, float, float]
 
 def estimate(values: Array) -> Estimate:
     """Return the mean of some `values` [trial], with Student's interval."""
-    n, mean = len(values), float(values.mean()) if len(values) else math.nan
-    half = float(stdtrit(n - 1, 0.975) * values.std(ddof=1) / math.sqrt(n)) if n > 1 else math.nan
-    return mean, mean - half, mean + half
+    mean, low, high = interval(values) if len(values) else (math.nan,) * 3
+    return mean, low, high
 
 
 def early(people: Array) -> Array:
